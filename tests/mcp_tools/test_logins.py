@@ -23,6 +23,7 @@ from wirework.runtime.tools.mcp_client.logins import log_in, stored_login
 from wirework.runtime.tools.mcp_client.servers import McpServers
 
 ONE = {"size": 1}
+SHOW_TOKEN = {"name": "authorization"}
 
 
 class Authority:
@@ -93,6 +94,7 @@ async def test_log_in_renew_and_log_out(workspace, call):
             await browse((await asyncio.to_thread(login.stderr.readline)).split()[-1])
             assert await asyncio.to_thread(login.stderr.read) == "Logged in to s. Tools: 4.\n"
         assert output(await call("s.flood", ONE)) == "x"
+        assert output(await call("s.header", SHOW_TOKEN)) == "Bearer [secret login]"
         [token] = authority.access
         files = (path for path in workspace.root.rglob("*") if path.is_file())
         [store] = [path for path in files if token.encode() in path.read_bytes()]
@@ -100,7 +102,7 @@ async def test_log_in_renew_and_log_out(workspace, call):
         assert store.stat().st_mode & 0o777 == 0o600
 
         authority.access.clear()
-        assert output(await call("s.flood", ONE)) == "x"
+        assert output(await call("s.header", SHOW_TOKEN)) == "Bearer [secret login]"
         assert len(authority.refresh) == 2
         assert (await asyncio.to_thread(workspace.command, "mcp", "logout", "s")).returncode == 0
         assert "wirework mcp login s" in (await call("s.flood", ONE)).error.message

@@ -23,7 +23,7 @@ from .listing import ServerTool
 from .logins import has_own_key, stored_login
 from .process import ServerProcess
 from .questions import Asker, Questions
-from .remote import http_streams, sse_streams
+from .remote import http_client, http_streams, sse_streams
 
 IDLE_SECONDS = 300
 SECONDS_TO_SHOW_LIFE = 5
@@ -31,6 +31,8 @@ _SECONDS_TO_CLOSE = 4
 _SECONDS_A_LIST_HOLDS = 30
 _MOST_PAGES = 1000
 _MOST_PRINTED = 600
+_LOGIN = "login"
+_EARLIER_TOKENS = 8
 
 calling: ContextVar[Asker | None] = ContextVar("calling", default=None)
 """Over Streamable HTTP, the SDK handles a question in the context of the call that led to it."""
@@ -147,7 +149,14 @@ class Connection:
         login = None
         if not has_own_key(entry):
             login = await stored_login(entry, self.name, self._config.data_folder())
-        return sse_streams(entry, login, self._ended) if is_old else http_streams(entry, login)
+        client = await http_client(entry, login, self._note_token)
+        return sse_streams(entry, client, self._ended) if is_old else http_streams(entry, client)
+
+    def _note_token(self, token: str) -> None:
+        """A login's token changes, and an answer may still come to a call with an earlier one."""
+        if (key := (_LOGIN, token)) not in self.keys:
+            expired = [each for each in self.keys if each[0] == _LOGIN][:-_EARLIER_TOKENS]
+            self.keys = (*(each for each in self.keys if each not in expired), key)
 
     def _launch(self) -> StdioServerParameters:
         variables = own_variables(self.entry, self._root)

@@ -19,8 +19,7 @@ _SECONDS_TO_CONNECT = 15
 
 
 @asynccontextmanager
-async def http_streams(entry: Entry, auth: httpx2.Auth | None) -> AsyncGenerator[Any]:
-    client = await _client(entry, auth)
+async def http_streams(entry: Entry, client: httpx2.AsyncClient) -> AsyncGenerator[Any]:
     transport = streamable_http_client(
         entry.url,
         http_client=client,
@@ -33,10 +32,9 @@ async def http_streams(entry: Entry, auth: httpx2.Auth | None) -> AsyncGenerator
 
 @asynccontextmanager
 async def sse_streams(
-    entry: Entry, auth: httpx2.Auth | None, on_end: Callable[[], None]
+    entry: Entry, client: httpx2.AsyncClient, on_end: Callable[[], None]
 ) -> AsyncGenerator[Any]:
     """The session lasts as long as one stream, and `on_end` tells the pool when that ends."""
-    client = await _client(entry, auth)
 
     def made(*_: Any, **__: Any) -> httpx2.AsyncClient:
         return client
@@ -48,13 +46,23 @@ async def sse_streams(
         yield streams
 
 
-async def _client(entry: Entry, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
+async def http_client(
+    entry: Entry, login: httpx2.Auth | None, on_token: Callable[[str], None]
+) -> httpx2.AsyncClient:
+    """`on_token` is told each token of the login before it is sent."""
+
+    async def sending(request: httpx2.Request) -> None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and token:
+            on_token(token)
+
     # Making a client reads the certificates from disk.
     return await asyncio.to_thread(
         _Client,
         # Without compression, the limit on a body's size is a limit on memory.
         headers={"Accept-Encoding": "identity"} | entry.headers,
-        auth=auth,
+        auth=login,
+        event_hooks={"request": [sending] if login else []},
         timeout=httpx2.Timeout(None, connect=_SECONDS_TO_CONNECT),
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
     )
