@@ -74,10 +74,15 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._on_end()
 
         # Left to the SDK, what the server prints would reach the terminal with its keys in it.
-        Thread(target=listen, daemon=True).start()
-        with os.fdopen(writing, "w", encoding="utf-8") as errors:
-            async with watched(stdio_client(launch, errors), ended) as streams:
-                yield streams
+        (listener := Thread(target=listen, daemon=True)).start()
+        try:
+            with os.fdopen(writing, "w", encoding="utf-8") as errors:
+                async with watched(stdio_client(launch, errors), ended) as streams:
+                    yield streams
+        finally:
+            self._has_ended = True
+            # Its last words may still be in the pipe.
+            await asyncio.to_thread(listener.join, _SECONDS_TO_EXIT)
 
     @asynccontextmanager
     async def _in_group(self, launch: StdioServerParameters) -> AsyncGenerator[Any]:
