@@ -114,8 +114,12 @@ class Toolbox(Service):
             sys.dont_write_bytecode = wrote_bytecode
 
     def _unload(self) -> None:
-        for name in [name for name in sys.modules if name.split(".")[0] == self._package]:
-            del sys.modules[name]
+        if self._package:
+            within = f"{self._package}."
+            # A copy, since another thread may be importing.
+            for name in [name for name in sys.modules.copy() if name.startswith(within)]:
+                del sys.modules[name]
+            del sys.modules[self._package]
         self._package, self._tools, self._faults = None, {}, []
 
     async def aclose(self) -> None:
