@@ -117,6 +117,8 @@ def _build(work: Path, report: Callable[[str], None]) -> Path:
         said = "\n".join(lines[-_LINES_SHOWN:])
         cure = "The first start needs the npm registry. Check the connection, and start again."
         raise refusal("studio", f"The studio could not be built:\n{said}\n{cure}")
+    # Without these notes of the build, Reflex's server works out every page again at its start.
+    (work / ".web/backend").rename(built / "backend")
     return built
 
 

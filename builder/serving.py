@@ -80,7 +80,7 @@ def _unless_exiting(
         report(error)
 
 
-def _backend(studio: Studio, api: Starlette) -> ASGIApp:
+def _backend(studio: Studio, api: Starlette, pages: Path) -> ASGIApp:
     """Reflex's app, whose lifespan includes that of the API."""
 
     @asynccontextmanager
@@ -96,7 +96,7 @@ def _backend(studio: Studio, api: Starlette) -> ASGIApp:
         REFLEX_ENV_MODE="prod",
         REFLEX_LOGLEVEL="warning",
         REFLEX_DIR=str(scratch),
-        REFLEX_WEB_WORKDIR=str(scratch / "web"),
+        REFLEX_WEB_WORKDIR=str(pages),
         REFLEX_STATES_WORKDIR=str(scratch / "states"),
         # It signs sessions, whose state does not outlive this process.
         REFLEX_SECRET_KEY=token_hex(32),
@@ -117,7 +117,7 @@ def _backend(studio: Studio, api: Starlette) -> ASGIApp:
 
 def _app(studio: Studio, pages: Path) -> ASGIApp:
     api = create_api(studio.project)
-    backend = _backend(studio, api)
+    backend = _backend(studio, api, pages)
 
     async def page(_: Request) -> Response:
         return FileResponse(pages / "index.html", headers=_PAGE_HEADERS)

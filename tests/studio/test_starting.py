@@ -19,6 +19,7 @@ import os, pathlib, time
 signals = pathlib.Path(os.environ["SIGNALS"])
 pages = pathlib.Path(".web/build/client").absolute()
 pages.mkdir(parents=True)
+pathlib.Path(".web/backend").mkdir()
 (pages / "index.html").write_text("half")
 (signals / f"began-{os.getpid()}").touch()
 while not (signals / f"go-{os.getpid()}").exists() and signals.exists():
