@@ -50,7 +50,7 @@ async def test_one_file_adds_a_node_to_palette_form_schema_and_checks(project, w
     assert (form["Amount"].required, form["Amount"].help) == (True, "How much to pay.")
     assert form["Ledger"].advanced
 
-    assert "How much to pay." in workspace.command("schema").stdout
+    assert "How much to pay." in workspace.command("schema", afresh=True).stdout
 
     def problems(document):
         return [(each.code, each.setting) for each in project.check(document)]
@@ -64,7 +64,7 @@ async def test_one_file_adds_a_node_to_palette_form_schema_and_checks(project, w
 
 def test_the_command_runs_it(workspace):
     workspace.save(flow([node("a", "shout")]))
-    assert output(workspace.cli("run", "main", "--input", '"hey"')) == "HEY"
+    assert output(workspace.cli("run", "main", "--input", '"hey"', afresh=True)) == "HEY"
 
 
 async def test_the_pages_own_test(tmp_path):

@@ -174,7 +174,7 @@ def test_the_tutorial(workspace, model):  # noqa: F811
     order = {"number": "A17"}
     model.script = [[("find_order", order)], [("refund", order)], "It is refunded."]
     lines = "".join(blocks("tutorial.md", "sh")).splitlines()
-    done = [workspace.command(*shlex.split(line)[1:]) for line in lines]
+    done = [workspace.command(*shlex.split(line)[1:], afresh=True) for line in lines]
     assert [each.returncode for each in done] == [0, 0, 0, 3, 0, 0, 0, 0]
     assert (done[1].stdout, done[4].stdout) == ("Hello, World!\n", "It is refunded.\n")
     assert model.tool_results()[-1] == "Refunded 39 for A17."

@@ -11,8 +11,6 @@ from urllib.parse import urljoin
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 from zipfile import ZipFile
 
-import pytest
-
 from support.flows import flow, value
 from support.studio import serving
 from support.workspace import REPOSITORY
@@ -46,21 +44,32 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_runs_flows_and_serves_the_studio(package, tmp_path):
+def test_an_installed_copy_runs_flows_and_serves_the_studio(tmp_path, monkeypatch):
     assert UV, "This test needs uv on PATH."
-    source, folder, venv = tmp_path / "source", tmp_path / "any folder", tmp_path / "venv"
+    # The second install keeps the libraries of the first, and so what Python has compiled of them.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    source, venv = tmp_path / "source", tmp_path / "venv"
+    run(UV, "venv", "--python", sys.executable, venv, cwd=tmp_path)
+    for package in (wheel, git_url):
+        copy_checkout(source)
+        run(UV, "pip", "install", "--python", venv, package(source), cwd=tmp_path)
+        shutil.rmtree(source)
+        try_out(venv, tmp_path / f"any folder for a {package.__name__}")
+        run(UV, "pip", "uninstall", "--python", venv, "wirework", cwd=tmp_path)
+
+
+def copy_checkout(source):
     for name in SHIPPED:
         shutil.copytree(REPOSITORY / name, source / name, ignore=shutil.ignore_patterns("*.pyc"))
     for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, source)
-    run(UV, "venv", "--python", sys.executable, venv, cwd=tmp_path)
-    run(UV, "pip", "install", "--python", venv, package(source), cwd=tmp_path)
-    shutil.rmtree(source)
+
+
+def try_out(venv, folder):
     command = venv / "bin/wirework"
     folder.mkdir()
 
-    file = tmp_path / "greet.json"
+    file = folder.with_name("greet.json")
     file.write_text(json.dumps(flow([value("greet", "Hello, {{ input.name }}")])))
     assert run(command, "run", file, "--set", "name=Ada", cwd=folder) == "Hello, Ada\n"
 

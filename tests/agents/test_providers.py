@@ -8,7 +8,7 @@ import os
 
 import pytest
 
-from support.flows import node, output, tool
+from support.flows import flow, node, output, tool
 from support.model import Raw, agent_flow, of_type, streamed
 from wirework.runtime.store.files import Files
 
@@ -256,15 +256,14 @@ async def test_lasting_faults_name_their_cure(provider, project, model):
         assert words in (await project.run(agent_flow(model=provider.model), "Hi")).error.message
 
 
-@pytest.mark.parametrize("provider", [Anthropic(), Gemini()])
-def test_the_command_prints_only_the_answer(model, workspace, provider):
-    workspace.write(
-        ".env", "".join(f"{k}={v}\n" for k, v in provider.environment(model.url).items())
-    )
-    workspace.save(agent_flow(model=provider.model))
-    model.script = [provider.reply("Hello.")]
+def test_the_command_prints_only_the_answer(model, workspace):
+    both = Anthropic(), Gemini()
+    settings = [f"{k}={v}" for each in both for k, v in each.environment(model.url).items()]
+    workspace.write(".env", "\n".join(settings))
+    workspace.save(flow([node(f"a{n}", "agent", model=each.model) for n, each in enumerate(both)]))
+    model.script = [both[0].reply("Hi."), both[1].reply("Hello.")]
     clean = {k: v for k, v in os.environ.items() if not k.startswith(("ANTHROPIC", "GEMINI"))}
-    done = workspace.command("run", "main", "--json", env=clean)
+    done = workspace.command("run", "main", "--input", '"Hi"', "--json", env=clean)
     assert (output(json.loads(done.stdout)), done.stderr) == ("Hello.", "")
 
 

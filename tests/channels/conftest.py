@@ -30,7 +30,10 @@ def only_loopback(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     monkeypatch.setattr(socket, "getaddrinfo", guarded(socket.getaddrinfo, lambda host, *_: host))
-    connect = guarded(socket.socket.connect, lambda _, address: address[0])
+    # An address that is a path is a socket on this machine.
+    connect = guarded(
+        socket.socket.connect, lambda _, to: "127.0.0.1" if isinstance(to, str) else to[0]
+    )
     monkeypatch.setattr(socket.socket, "connect", connect)
     yield
     assert tried == []

@@ -6,6 +6,7 @@ import re
 from playwright.async_api import expect
 
 from support.flows import flow, node, value
+from support.forking import forked_studio
 from support.studio import Person, serving
 from support.workspace import COMMAND
 
@@ -66,7 +67,7 @@ async def test_an_outside_edit_is_never_saved_over(person, workspace):
 async def test_unsaved_work_outlives_the_studio(page, workspace):
     file = workspace.save(flow([value("a", "first")]))
     before = file.read_bytes()
-    with serving(COMMAND, workspace.root) as address:
+    with forked_studio(workspace.root) as address:
         person = Person(page, address)
         await person.open("main")
         await person.select("a")

@@ -48,15 +48,21 @@ def serving(command, folder, *args):
 
 
 @asynccontextmanager
-async def browsing(width=1600, height=900, **options):
-    """A page that must not throw, nor ask anything of another host."""
+async def launched_browser():
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
         advice = "Browser tests need Chromium or Chrome on PATH: try `apt install chromium`."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=path, args=FLAGS)
-        context = await browser.new_context(viewport={"width": width, "height": height}, **options)
+        yield browser
+        await browser.close()
+
+
+@asynccontextmanager
+async def new_page(browser, width=1600, height=900):
+    """A page with storage of its own. It must not throw, nor ask anything of another host."""
+    async with await browser.new_context(viewport={"width": width, "height": height}) as context:
         # A whole browser allows this after any key, and the shell does not.
         await context.grant_permissions(["clipboard-write"])
         page = await context.new_page()
@@ -64,8 +70,13 @@ async def browsing(width=1600, height=900, **options):
         page.on("pageerror", faults.append)
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         yield page
-        await browser.close()
     assert not faults
+
+
+@asynccontextmanager
+async def browsing(*size):
+    async with launched_browser() as browser, new_page(browser, *size) as page:
+        yield page
 
 
 def _axe_source():

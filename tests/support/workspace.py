@@ -9,6 +9,8 @@ import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from .forking import forked_command
+
 COMMAND = str(Path(sys.executable).with_name("wirework"))
 REPOSITORY = Path(__file__).parents[2]
 EXIT_STATUS = {"ok": 0, "succeeded": 0, "failed": 1, "cancelled": 1, "refused": 2, "waiting": 3}
@@ -75,12 +77,21 @@ class Workspace:
             finally:
                 process.kill()
 
-    def command(self, *args, input=None, **options):
-        """The command, finished. It must not have printed a traceback."""
-        with self.process(*args, stdin=subprocess.PIPE, **options) as process:
-            out, err = process.communicate(input, timeout=120)
-        assert "Traceback" not in err, err
-        return subprocess.CompletedProcess(args, process.returncode, out, err)
+    def command(self, *args, input="", cwd=None, afresh=False, **options):
+        """The command, finished. It must not have printed a traceback.
+
+        It is forked with its libraries loaded. `afresh` starts a new Python, as do options such as
+        `env`, which libraries read while they load.
+        """
+        cwd = cwd or self.root
+        if afresh or options:
+            with self.process(*args, stdin=subprocess.PIPE, cwd=cwd, **options) as process:
+                printed = process.communicate(input, timeout=120)
+            done = subprocess.CompletedProcess(args, process.returncode, *printed)
+        else:
+            done = forked_command(cwd, args, input)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
 
     def cli(self, *args, **options):
         """What the command prints with --json. Its exit status must agree."""
