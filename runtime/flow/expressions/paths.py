@@ -50,7 +50,7 @@ def step_into(value: Json, key: Json) -> Json:
     """The value at a key or an index, or ABSENT. It never reads a Python attribute."""
     if is_object(value):
         return value.get(key, ABSENT)
-    if isinstance(value, list | tuple | str) and type(key) is int:
+    if type(key) is int and isinstance(value, (list, tuple, str)):
         indexed: Json = value  # pyright: ignore[reportUnknownVariableType]
         return indexed[key] if -len(indexed) <= key < len(indexed) else ABSENT
     return ABSENT

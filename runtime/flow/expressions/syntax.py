@@ -1,17 +1,19 @@
 """Parses a template and finds the names that it uses, without running it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
+from jinja2.parser import Parser
 
 from ..errors import Failure, TooLong, suggest
 from .paths import Reference
 from .sandbox import DEFAULTS, DEFINED_TESTS, ENVIRONMENT
 
 MAX_EXPRESSION_LENGTH = 10_000
-_STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign, nodes.AssignBlock, nodes.With)
+_OTHER_STATEMENTS = (nodes.If, nodes.Assign, nodes.With)
 _PYTHON_HABITS = {
     "len": "length",
     "str": "string",
@@ -26,7 +28,9 @@ def parse(source: str) -> nodes.Template:
     try:
         if len(source) > MAX_EXPRESSION_LENGTH:
             _check_length(source)
-        return _with_line_ends_of(source, ENVIRONMENT.parse(source))
+        # `Environment.parse` would also walk the tree to set what only compiling needs.
+        tree = nodes.Template(Parser(ENVIRONMENT, source).subparse(), lineno=1)
+        return _with_line_ends_of(source, tree)
     except TemplateSyntaxError as error:
         line = f" on line {error.lineno}" if "\n" in source else ""
         raise Failure(f"It does not parse{line}: {str(error.message).rstrip('.')}.") from None
@@ -55,21 +59,19 @@ def references(tree: nodes.Template) -> list[Reference]:
     """Every use of a name from outside. It raises a Failure at what an expression may not do."""
     finder = _Finder()
     try:
-        found = list(finder.visit(tree, frozenset(), guarded=False))
+        finder.visit(tree, frozenset(), guarded=False)
     except RecursionError:
         raise Failure("It is nested too deeply.") from None
-    tested = finder.tested
-    return [
-        Reference(
-            use.name,
-            use.keys,
-            use.guarded or any(_covers(path, use) for path in tested),
-            use.bare,
-            use.guarded or any(path.name == use.name for path in tested),
-        )
-        for use in found
-        if use.name not in finder.assigned or use.name == "secrets"
-    ]
+    uses = [use for use in finder.uses if use.name not in finder.assigned or use.name == "secrets"]
+    return [_seen_with(finder.tested, use) for use in uses] if finder.tested else uses
+
+
+def _seen_with(tested: list[Reference], use: Reference) -> Reference:
+    return replace(
+        use,
+        guarded=use.guarded or any(_covers(path, use) for path in tested),
+        name_guarded=use.guarded or any(path.name == use.name for path in tested),
+    )
 
 
 def _covers(tested: Reference, use: Reference) -> bool:
@@ -92,66 +94,77 @@ def _path(node: Any) -> tuple[Any, tuple[str | int, ...]]:
 
 class _Finder:
     def __init__(self) -> None:
+        self.uses: list[Reference] = []
         self.assigned: set[str] = set()
         self.tested: list[Reference] = []
         # Text written within a block can be filtered later, so nothing after one counts as bare.
         self.captures_text = False
 
-    def visit(
-        self, node: Any, local: frozenset[str], *, guarded: bool, bare: bool = False
-    ) -> Iterator[Reference]:
+    def visit(self, node: Any, local: frozenset[str], guarded: bool, bare: bool = False) -> None:
         root, keys = _path(node)
         if isinstance(root, nodes.Name):
             if root.ctx != "load":
                 self.assigned.add(root.name)
             elif root.name not in local and root.name != "null":
-                yield Reference(root.name, keys, guarded, bare)
+                self.uses.append(Reference(root.name, keys, guarded, bare, guarded))
             return
-        _refuse_if_forbidden(node)
-        self.captures_text |= isinstance(node, nodes.AssignBlock | nodes.FilterBlock)
-        skipped: tuple[str, ...] = ()
-        if isinstance(node, nodes.For):
-            yield from self.visit(node.iter, local, guarded=False)
-            targets = (node.target, *node.target.find_all(nodes.Name))
-            local |= {"loop", *(name.name for name in targets if isinstance(name, nodes.Name))}
-            skipped = ("iter", "target")
-        elif isinstance(node, nodes.Call):
-            skipped = ("node",)
-        elif isinstance(node, nodes.Test) and node.name in DEFINED_TESTS:
-            uses = list(self.visit(node.node, local, guarded=True))
-            self.tested += uses
-            yield from uses
-            return
-        elif isinstance(node, nodes.Compare) and node.ops[0].op in ("in", "notin"):
-            owner, path = _path(node.ops[0].expr)
-            if isinstance(owner, nodes.Name) and isinstance(node.expr, nodes.Const):
-                self.tested.append(Reference(owner.name, (*path, node.expr.value)))
-        defaulted = isinstance(node, nodes.Filter) and node.name in DEFAULTS
-        stepping = guarded and isinstance(node, nodes.Getattr | nodes.Getitem)
+        skipped: tuple[str, ...] | None = None
+        covers = is_output = False
+        match node:
+            case nodes.Const() | nodes.TemplateData():
+                return
+            case nodes.Output():
+                is_output = True
+            case nodes.Filter():
+                _require_known("filter", node.name, ENVIRONMENT.filters)
+                covers = node.name in DEFAULTS
+            case nodes.Test():
+                _require_known("test", node.name, ENVIRONMENT.tests)
+                if node.name in DEFINED_TESTS:
+                    first = len(self.uses)
+                    self.visit(node.node, local, guarded=True)
+                    self.tested += self.uses[first:]
+                    return
+            case nodes.Getattr() | nodes.Getitem():
+                covers = guarded
+            case nodes.Compare() if node.ops[0].op in ("in", "notin"):
+                owner, path = _path(node.ops[0].expr)
+                if isinstance(owner, nodes.Name) and isinstance(node.expr, nodes.Const):
+                    self.tested.append(Reference(owner.name, (*path, node.expr.value)))
+            case nodes.Call():
+                _require_range(node)
+                skipped = ("node",)
+            case nodes.NSRef() | nodes.For(recursive=True):
+                raise Failure("An expression cannot change a value or call itself.")
+            case nodes.For():
+                self.visit(node.iter, local, guarded=False)
+                targets = (node.target, *node.target.find_all(nodes.Name))
+                local |= {"loop", *(each.name for each in targets if isinstance(each, nodes.Name))}
+                skipped = ("iter", "target")
+            case nodes.AssignBlock() | nodes.FilterBlock():
+                self.captures_text = True
+            case nodes.Stmt() if not isinstance(node, _OTHER_STATEMENTS):
+                raise Failure(
+                    "Of Jinja's statements, only if, for, set, with and filter can be used."
+                )
+            case _:
+                pass
         for child in node.iter_child_nodes(exclude=skipped):
-            inside = isinstance(node, nodes.Output) and not self.captures_text
-            yield from self.visit(child, local, guarded=defaulted or stepping, bare=inside)
+            self.visit(child, local, covers, is_output and not self.captures_text)
 
 
-def _refuse_if_forbidden(node: Any) -> None:
-    if isinstance(node, nodes.Stmt) and not isinstance(node, (*_STATEMENTS, nodes.FilterBlock)):
-        raise Failure("Of Jinja's statements, only if, for, set, with and filter can be used.")
-    if isinstance(node, nodes.NSRef) or (isinstance(node, nodes.For) and node.recursive):
-        raise Failure("An expression cannot change a value or call itself.")
-    if isinstance(node, nodes.Call) and getattr(node.node, "name", None) != "range":
-        name: str = getattr(node.node, "attr", None) or getattr(node.node, "name", "")
+def _require_range(call: nodes.Call) -> None:
+    if getattr(call.node, "name", None) != "range":
+        name: str = getattr(call.node, "attr", None) or getattr(call.node, "name", "")
         name = _PYTHON_HABITS.get(name, name)
         example = name if name in ENVIRONMENT.filters else "upper"
         raise Failure(f"Functions and methods cannot be called. Use a filter: `value | {example}`.")
-    if isinstance(node, nodes.Filter | nodes.Test):
-        kind, known = (
-            ("filter", ENVIRONMENT.filters)
-            if isinstance(node, nodes.Filter)
-            else ("test", ENVIRONMENT.tests)
-        )
-        if node.name not in known:
-            hint = suggest(_PYTHON_HABITS.get(node.name, node.name), known)
-            raise Failure(f"There is no {kind} '{node.name}'.{hint}")
+
+
+def _require_known(kind: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        hint = suggest(_PYTHON_HABITS.get(name, name), known)
+        raise Failure(f"There is no {kind} '{name}'.{hint}")
 
 
 def whole_expression(source: str, tree: nodes.Template) -> nodes.Expr | None:
