@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from typing import Any
 
 import regex
-from phonenumbers import Leniency, PhoneMetadata, PhoneNumberMatcher
+from phonenumbers import Leniency, PhoneMetadata, PhoneNumberMatch, PhoneNumberMatcher
 
 from .credentials import find_secrets
 from .findings import Finding
@@ -138,12 +138,25 @@ def _addresses(text: str) -> Iterator[Span]:
 def _phones(text: str, regions: list[str]) -> Iterator[Span]:
     yield from _spans(_PHONE_FORM, text)
     for region in regions or [None]:
-        # By default it stops, without a word, after 65,535 numbers of other kinds.
-        rules = region, Leniency.STRICT_GROUPING, sys.maxsize, _shortest_phone(region)
+        shortest = _shortest_phone(region)
         for start, end in _spans(_PIECE, text):
-            for match in PhoneNumberMatcher(text[start:end], *rules):
+            for match in _Matcher(text[start:end], region, shortest):
                 if not _DECIMAL.fullmatch(match.raw_string):
                     yield start + match.start, start + match.end
+
+
+class _Matcher(PhoneNumberMatcher):
+    """In a row of numbers the library parses each one, however short. This passes those by."""
+
+    def __init__(self, text: str, region: str | None, shortest: int) -> None:
+        # By default it stops, without a word, after 65,535 numbers of other kinds.
+        super().__init__(text, region, Leniency.STRICT_GROUPING, sys.maxsize, shortest)
+        self._shortest = shortest
+
+    def _parse_and_verify(self, candidate: str, offset: int) -> PhoneNumberMatch | None:
+        if len(candidate) < self._shortest:
+            return None
+        return super()._parse_and_verify(candidate, offset)
 
 
 def _shortest_phone(region: str | None) -> int:

@@ -1,6 +1,9 @@
 """What each guard finds, as a step."""
 
+from unittest.mock import Mock
+
 import pytest
+from phonenumbers import phonenumbermatcher
 
 from support.flows import flow, node, output, value
 from support.model import Status
@@ -203,3 +206,13 @@ def test_phone_numbers_are_found_all_through_a_long_text(between):
     text = between.join(["2026-03-04 10:15:00 called 020 7946 0958"] * 300)
     found = personal.find(text, ["phone"], ["GB"])
     assert [text[start:end] for start, end, _ in found] == ["020 7946 0958"] * 300
+
+
+def test_short_numbers_in_a_row_are_not_each_parsed(monkeypatch):
+    parse = Mock(wraps=phonenumbermatcher.parse)
+    monkeypatch.setattr(phonenumbermatcher, "parse", parse)
+    text = "1234 " * 100 + "2125550142 1234"
+    assert [text[start:end] for start, end, _ in personal.find(text, ["phone"], ["US"])] == [
+        "2125550142"
+    ]
+    assert parse.call_count < 30
