@@ -1,5 +1,6 @@
 """Reads a file of any kind that Wirework knows. It blocks, so call it from a thread."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from ..flow.errors import Failure, Refused
 from ..flow.values import MAX_VALUE_BYTES, Json, as_text, parse_json
 from ..store.files import MAX_FILE_BYTES, too_large
-from .decoding import decoded, unreadable
+from .decoding import decoded
 from .tables import read_rows, total_row
 
 _KINDS = {
@@ -20,6 +21,7 @@ _KINDS = {
     "text": (".txt",),
 }
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WEB = re.compile(rb"\W{0,9}(<[!?a-z]|(date|message-id|mime-version):)", re.IGNORECASE)
 _OFFICE_ENCRYPTION = "EncryptedPackage".encode("utf-16-le")
 
 
@@ -63,9 +65,10 @@ def _kind(name: str, data: bytes, mime: str) -> str:
     if data.startswith(_OLD_OFFICE):
         from .pdf import encrypted
 
-        raise encrypted(name) if _OFFICE_ENCRYPTION in data else unreadable(name)
-    if data.startswith(b"{\\rtf"):
-        raise unreadable(name)
+        raise encrypted(name) if _OFFICE_ENCRYPTION in data else _old_format(name)
+    # Confluence and others export a mail message or a web page under the name of a .doc.
+    if data.startswith(b"{\\rtf") or (name.lower().endswith(".doc") and _WEB.match(data)):
+        raise _old_format(name)
     # The name comes first: browsers on Windows say that a CSV is an Excel workbook.
     signs = (PurePath(name).suffix.lower(), mime)
     return next((kind for sign in signs for kind in _KINDS if sign in _KINDS[kind]), "text")
@@ -73,20 +76,21 @@ def _kind(name: str, data: bytes, mime: str) -> str:
 
 def _read(name: str, data: bytes, kind: str, encoding: str | None) -> Document:
     if kind == "pdf":
-        from .pdf import pages
+        from .pdf import doubts, pages
 
         found = pages(name, data)
-        scanned = [number for number, text in enumerate(found, 1) if text is None]
-        if scanned and not any(found):
+        scanned = [number for number, page in enumerate(found, 1) if page.text is None]
+        texts = [page.text or "" for page in found]
+        if scanned and not any(texts):
             raise _scanned(name)
-        return Document("pages", [text or "" for text in found], scanned)
+        return Document("pages", texts, scanned, doubts(name, found))
     if kind == "docx":
-        from .markup import from_docx
+        from .word import from_docx
 
-        text, has_pictures = from_docx(name, data)
+        text, has_pictures, warnings = from_docx(name, data)
         if has_pictures and not text:
             raise _scanned(name)
-        return Document("markdown", text)
+        return Document("markdown", text, warnings=warnings)
     return _from_text(name, decoded(name, data, encoding), kind)
 
 
@@ -113,6 +117,13 @@ def _from_text(name: str, text: str, kind: str) -> Document:
 
 def _empty(name: str) -> Failure:
     return Failure(f"{name} is empty: it has no text. Check that it is the right file.")
+
+
+def _old_format(name: str) -> Failure:
+    return Failure(
+        f"{name} is in an older Office format, such as .doc, .xls or .rtf, whatever its name says. "
+        "Open it and save it as DOCX, PDF or CSV."
+    )
 
 
 def _scanned(name: str) -> Failure:

@@ -49,7 +49,7 @@ def read_rows(name: str, text: str, most_rows: int | None = None) -> list[dict[s
                 f"{name}, line {line}: the row has more cells than the header, which has "
                 f"{len(header)}. Put a cell that contains {excerpt(delimiter)} in double quotes."
             )
-    _require_room(name, len(body) * len(header))
+    require_room(name, len(body) * len(header))
     columns: dict[str, list[str]] = {}
     repeats: Counter[str] = Counter()
     for position, title in enumerate(header):
@@ -63,7 +63,7 @@ def read_rows(name: str, text: str, most_rows: int | None = None) -> list[dict[s
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _require_room(name: str, cells: int) -> None:
+def require_room(name: str, cells: int) -> None:
     if cells > MAX_VALUE_BYTES // 8:
         raise Failure(f"{name} has more than 4 million cells. Split it into smaller files.")
 
@@ -112,7 +112,7 @@ def _filled_rows(
             if any(cells := [cell.strip() for cell in row]):
                 if most and len(rows) > most:
                     return rows
-                _require_room(name, filled)
+                require_room(name, filled)
                 filled += len(cells) - cells.count("")
                 rows.append((line, cells))
             line = reader.line_num + first_line

@@ -8,21 +8,24 @@ PICTURE = None
 """In place of a page's text: a page that is only a picture."""
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 _ONE_PIXEL = "q 99 0 0 99 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
+_HELVETICA = "/Subtype /Type1 /BaseFont /Helvetica"
 _LOCK = f"/Encrypt <</Filter /Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}>>>"
 
 
-def pdf(*pages, locked=False):
+def pdf(*pages, locked=False, notes="", drawing="", font=_HELVETICA):
+    """Every page has the `notes`, which are annotations, and the `drawing`."""
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
     objects = [
-        "<</Type /Catalog /Pages 2 0 R>>",
+        "<</Type /Catalog /Pages 2 0 R /AcroForm <</Fields []>>>>",
         f"<</Type /Pages /Kids [{kids}] /Count {len(pages)}>>",
     ]
-    font = "/Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>"
+    font = f"/Font <</F <</Type /Font {font}>>>>"
     for text in pages:
         lines = " ".join(f"({line}) '" for line in (text or "").splitlines())
         drawn = _ONE_PIXEL if text is PICTURE else f"BT /F 10 Tf 12 TL 40 760 Td {lines} ET"
+        drawn += f" {drawing}"
         page = f"/Parent 2 0 R /MediaBox [0 0 600 800] /Contents {len(objects) + 2} 0 R"
-        objects.append(f"<</Type /Page {page} /Resources <<{font}>>>>")
+        objects.append(f"<</Type /Page {page} /Annots [{notes}] /Resources <<{font}>>>>")
         objects.append(f"<</Length {len(drawn)}>>\nstream\n{drawn}\nendstream")
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
@@ -34,10 +37,11 @@ def pdf(*pages, locked=False):
 
 def docx(*blocks):
     """Each block is a paragraph, a heading that begins with "# ", or a table's rows."""
-    body = "".join(map(_block, blocks))
-    return archive(
-        {"word/document.xml": f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'}
-    )
+    return archive({"word/document.xml": word_part("".join(map(_block, blocks)))})
+
+
+def word_part(body):
+    return f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
 
 
 def archive(parts):
