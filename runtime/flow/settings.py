@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, is_typeddict
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -111,7 +111,17 @@ class Settings(Described):
                 return not _is_of_another_type(error) or any(within)
 
             errors = [error for error in found if not is_open(error)]
-            yield from explain(errors, given, [*cls.settings(), *Common.settings()])
+            for place, why in explain(errors, given, [*cls.settings(), *Common.settings()]):
+                home = cls._home_of(place)
+                yield place, f"'{place}' belongs within '{home}'. Move it there." if home else why
+
+    @classmethod
+    def _home_of(cls, key: str) -> str | None:
+        """The setting that has this among its own keys, as an agent's `settings` has `seed`."""
+        for name, field in cls.model_fields.items() if key not in cls.settings() else ():
+            if is_typeddict(field.annotation) and key in field.annotation.__annotations__:
+                return field.alias or name
+        return None
 
     @classmethod
     def _is_undecided(cls, error: ErrorDetails) -> bool:
