@@ -1,6 +1,7 @@
 """Puts the built pages, Reflex's websocket and the API on one port."""
 
 import gc
+import hmac
 import mimetypes
 import os
 import sys
@@ -9,7 +10,6 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, chdir
 from html import escape
 from pathlib import Path
-from secrets import token_hex
 from threading import Thread
 
 from fastapi.exception_handlers import http_exception_handler
@@ -29,6 +29,7 @@ from ..runtime.flow.values import MAX_VALUE_BYTES
 from ..runtime.project import Project
 from ..runtime.runs.library import flow_bytes
 from ..runtime.server.api import create_api
+from ..runtime.server.guard import project_token
 from ..runtime.server.hosting import host
 from .frontend import OFFLINE, WEB
 from .sessions.shelf import DOWNLOAD_URL, IMPORT_URL, editor_url
@@ -90,6 +91,11 @@ def _backend(studio: Studio, api: Starlette, pages: Path) -> ASGIApp:
 
     config = studio.project.services.get(Config)
     scratch, server = config.data_folder() / "reflex", config.options.server
+    token = project_token(config.data_folder()).encode()
+
+    def derived(purpose: bytes) -> str:
+        return hmac.digest(token, purpose, "sha256").hex()
+
     os.environ.update(
         OFFLINE,
         __REFLEX_SKIP_COMPILE="true",
@@ -98,8 +104,10 @@ def _backend(studio: Studio, api: Starlette, pages: Path) -> ASGIApp:
         REFLEX_DIR=str(scratch),
         REFLEX_WEB_WORKDIR=str(pages),
         REFLEX_STATES_WORKDIR=str(scratch / "states"),
-        # It signs sessions, whose state does not outlive this process.
-        REFLEX_SECRET_KEY=token_hex(32),
+        # These name and sign the session's cookie, which a browser sends to all of a host's ports.
+        # So each project has its own, and a restart does not meet a cookie that it cannot read.
+        REFLEX_APP_NAME=f"studio_{derived(b'session name')[:12]}",
+        REFLEX_SECRET_KEY=derived(b"session key"),
         # Reflex checks origins too, and a proxy may not pass on the Host that the page has.
         REFLEX_DEPLOY_URL=(server and server.public_url) or "",
         # Reflex drops a larger event without a word.

@@ -85,6 +85,21 @@ async def test_unsaved_work_outlives_the_studio(page, workspace):
     assert file.read_bytes() == before
 
 
+async def test_another_project_s_studio_leaves_this_one_alone(person, workspace, tmp_path_factory):
+    workspace.save(flow([value("a", 1)], input={"type": "string"}))
+    page = person.page
+    await person.open("main")
+    await person.run(Input="mine")
+    await person.sees_run("succeeded")
+    with forked_studio(tmp_path_factory.mktemp("other")) as address:
+        other = Person(await page.context.new_page(), address)
+        async with other.page.expect_response("**/_reflex/session"):
+            await other.visit()
+    await page.reload()
+    await person.panel.get_by_text("New run").click()
+    await expect(person.field("Input")).to_have_text("mine")
+
+
 async def test_a_forgotten_tab_loses_nothing_and_a_version_returns_under_a_new_id(
     person, workspace
 ):
