@@ -22,7 +22,12 @@ async def test_each_snippet_calls_the_flow(person, workspace, tmp_path):
     workspace.save(flow([value("a", "Got {{ input | length }}")], input=schema))
     await person.open("main")
     await person.press("Chat")
-    await person.page.get_by_role("tab", name="API").click()
+    widths = set()
+    for tab in ("Chat", "Settings", "API"):
+        await person.go_to_tab(tab)
+        await expect(person.page.get_by_role("tab", selected=True)).to_have_text(tab)
+        widths.add((await person.panel.bounding_box())["width"])
+    assert len(widths) == 1
     await person.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     shown = {}
     for name, sign in {
