@@ -15,7 +15,7 @@ from ..canvas.recorder import Recorder
 from ..sessions.threads import DICTATION_URL, FILES_URL
 from ..state.chat import MESSAGE_BOX, ChatState
 from ..state.editor import EditorState
-from .parts import button, empty, file_button, icon_button, notice
+from .parts import button, dropdown, empty, file_button, icon_button, notice
 
 State: Any = ChatState
 Editor: Any = EditorState
@@ -103,13 +103,12 @@ def _log() -> rx.Component:
 
 
 def _threads() -> rx.Component:
-    choice = rx.el.select(
+    choice = dropdown(
         rx.el.option("New thread", value=""),
         rx.foreach(State.threads, lambda thread: rx.el.option(thread.title, value=thread.id)),
         value=State.thread,
         on_change=State.open,
         aria_label="Thread",
-        class_name="input",
     )
     new = icon_button("New thread", "square-pen", on_click=State.open(""))
     return rx.el.div(choice, new, class_name="threads")

@@ -13,7 +13,7 @@ from ..canvas.components import icon
 from ..canvas.page_components import pulse
 from ..sessions.experiments import DATASETS_URL
 from ..state.evals import EvalsState
-from .parts import button, empty, file_button, notice, tag
+from .parts import button, dropdown, empty, file_button, notice, tag
 from .shell import choice, heading, shell
 
 State: Any = EvalsState
@@ -69,12 +69,11 @@ def _line(line: Any) -> rx.Component:
 
 
 def _results() -> rx.Component:
-    rivals = rx.el.select(
+    rivals = dropdown(
         rx.el.option("Nothing", value=""),
         rx.foreach(State.rivals, lambda e: rx.el.option(f"{e.title} · {e.note}", value=e.id)),
         value=State.second,
         on_change=lambda second: State.choose(State.first, second),
-        class_name="input",
     )
     differing = rx.el.input(
         type="checkbox", checked=State.only_differing, on_change=lambda _: State.toggle_differing()

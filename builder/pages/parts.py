@@ -8,7 +8,9 @@ from typing import Any
 from urllib.parse import quote
 
 import reflex as rx
+from reflex.constants import MemoizationMode
 from reflex_components_core.core.banner import has_connection_errors
+from reflex_components_core.el.elements.forms import Select
 
 from ..canvas.components import FilePicker, icon
 
@@ -18,6 +20,16 @@ LOGO = (
     '<path d="M9 21c9 0 5-10 14-10" fill="none" stroke="#fff" stroke-width="2.5"/>'
     '<circle cx="9" cy="21" r="3.5"/><circle cx="23" cy="11" r="3.5"/></svg>'
 )
+
+
+class _Dropdown(Select):
+    # React picks the option when it draws the select, so they must not be drawn apart.
+    _memoization_mode = MemoizationMode(recursive=False)
+
+
+def dropdown(*options: rx.Component, **props: Any) -> rx.Component:
+    """A select whose options may change while its value stays."""
+    return _Dropdown.create(*options, class_name="input", **props)
 
 
 def logo() -> rx.Component:

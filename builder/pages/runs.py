@@ -15,7 +15,7 @@ from ..canvas.cards import status_icon
 from ..canvas.page_components import pulse
 from ..sessions.run_list import WINDOWS
 from ..state.runs import MetricsState, RunsState
-from .parts import button, empty, notice
+from .parts import button, dropdown, empty, notice
 from .shell import heading, search_box, shell
 
 Runs: Any = RunsState
@@ -24,13 +24,12 @@ _REFRESH_MS = 3000
 
 
 def _select(label: str, every: str, options: Any, value: Any, on_change: Any) -> rx.Component:
-    return rx.el.select(
+    return dropdown(
         rx.el.option(every, value=""),
         rx.foreach(options, lambda option: rx.el.option(option, value=option)),
         value=value,
         on_change=on_change,
         aria_label=label,
-        class_name="input",
     )
 
 
