@@ -82,11 +82,13 @@ function makeBoard(flow, element, { setNodes, setEdges, setMap, setHelp }) {
     const redraw = (news.redraw || news.reset) && !isSending();
     setNodes((old) => drawNodes(old, views, { redraw, select: ids }));
     setEdges((old) => drawWires(old, views));
+    const soon = (work, given) => setTimeout(() => element.current && work(given), PANEL_MS);
     if (page !== (page = location.pathname)) {
       setMap(Object.keys(views.nodes).length > NODES_FOR_A_MAP);
       view.frameFlow();
+      // A panel that the page comes back with has yet to take its room.
+      if (views.where.panel) soon(view.frameFlow);
     }
-    const soon = (work, given) => setTimeout(() => element.current && work(given), PANEL_MS);
     if (!news.reset && news.patch?.form?.key) document.querySelector(".panel .content")?.scrollTo(0, 0);
     if (news.step) soon(showStep, news.step);
     if ("focus" in news) soon(focusField, news.focus);

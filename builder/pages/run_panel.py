@@ -140,8 +140,8 @@ def _pin(node: Any) -> rx.Component:
 
 def run_panel() -> rx.Component:
     start = button("Start run", "play", "primary wide", on_click=State.command("run"))
-    refusals, pins = view("refusals", int, 0), view("pins", list[str], [])
-    is_open = (_RUN.id == "") | (refusals > 0)
+    openings, pins = view("openings", int, 0), view("pins", list[str], [])
+    is_open = (_RUN.id == "") | (openings > 0)
     pinned = rx.el.div(icon("pin", 13), "Pinned:", rx.foreach(pins, _pin), class_name="chips pins")
     inputs = rx.el.details(
         rx.el.summary(icon("chevron-right", 14), rx.cond(_RUN.id, "New run", "Input")),
@@ -149,6 +149,6 @@ def run_panel() -> rx.Component:
         start,
         class_name="folded inputs",
         # A new key folds the form again for each run, to leave the room to its outcome.
-        custom_attrs={"open": is_open, "key": f"{_RUN.id}{refusals}"},
+        custom_attrs={"open": is_open, "key": f"{_RUN.id}{openings}"},
     )
     return rx.fragment(rx.cond(pins, pinned), inputs, rx.cond(_RUN.id, _outcome()))

@@ -66,22 +66,27 @@ async def _perform_in_run_panel(tab: Tab, command: str, subject: str) -> None:
     runs, was_in_view = tab.runs, tab.panel == "run"
     match command:
         case "run" | "show_run":
+            tab.panel = "run"
             if not (was_in_view or runs.has_input):
                 tab.requests["fit"] = True
-            tab.panel = "run"
-            if command == "show_run" or not (was_in_view or runs.has_input):
+                # A run that is in view, such as a chat's, would keep the form folded.
+                runs.openings += command == "run"
                 return
-            refusals = runs.refusals
+            if command == "show_run":
+                return
+            openings = runs.openings
             try:
                 await runs.start()
             finally:
-                if runs.refusals != refusals and tab.editor.header().errors:
+                if runs.openings != openings and tab.editor.header().errors:
                     tab.panel = "problems"
         case "run_alone" if (node := subject or tab.editor.selected) in tab.editor.draft.flow.nodes:
             await runs.start_alone(node)
             tab.panel = "run"
         case "open_run":
             await runs.open(subject)
+            if not tab.panel:
+                tab.requests["fit"] = True
             tab.panel = "run"
         case "open_step":
             runs.opened, runs.back = "" if runs.opened == subject else subject, 0

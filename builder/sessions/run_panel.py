@@ -48,8 +48,8 @@ class RunPanel:
         """The node whose input and output are in view."""
         self.back = 0
         """How many executions of it back from the latest."""
-        self.refusals = 0
-        """How often the input was refused, so that the page can open the form each time."""
+        self.openings = 0
+        """How often input was asked for or refused, so that the page opens the form each time."""
         self.has_input = False
         """Whether the form has started a run, so that Run need not show it again."""
         self.history: list[PastRun] = []
@@ -106,7 +106,7 @@ class RunPanel:
         try:
             await self._run(document, self._input())
         except Refused:
-            self.refusals += 1
+            self.openings += 1
             raise
         self.has_input = True
 
@@ -135,7 +135,7 @@ class RunPanel:
         await self.refresh()
 
     def _show(self, trace: Trace) -> None:
-        self.trace, self.opened, self.refusals = trace, "", 0
+        self.trace, self.opened, self.openings = trace, "", 0
         if not trace.is_alone:
             self._editor.last_run, self._editor.trials = trace, {}
 

@@ -121,7 +121,7 @@ class Tab:
     def _run(self) -> dict[str, Any]:
         runs, draft = self.runs, self.editor.draft
         pins = draft.pins.of(draft.flow)
-        views = {"inputs": runs.input_fields(), "waits": runs.waits(), "refusals": runs.refusals}
+        views = {"inputs": runs.input_fields(), "waits": runs.waits(), "openings": runs.openings}
         if not (trace := runs.trace):
             return views | {"pins": list(pins), "run": run_views.RunSummary()}
         return views | {

@@ -102,6 +102,7 @@ async def test_a_chat_streams_calls_tools_takes_files_and_reopens(person, worksp
     await person.is_told("notes é.txt")
     await say(person, "Read this")
     await person.is_told("scripted error")
+    await expect(person.field("Thread").locator(":checked")).to_contain_text("Read this")
     await assert_accessible(page)
     await person.press("Try again")
     await person.is_told("I have read it.")
@@ -119,6 +120,8 @@ async def test_a_chat_streams_calls_tools_takes_files_and_reopens(person, worksp
     await log.locator("summary").click()
     await expect(log.locator("details pre")).to_have_text(['{\n  "a": 1,\n  "b": 2\n}', "3"])
     await assert_accessible(page)
+    await person.press("Run")
+    await expect(page.get_by_role("button", name="Start run")).to_be_visible()
 
 
 async def test_asks_are_answered_in_the_chat_and_approvals_in_the_inbox(person, workspace):

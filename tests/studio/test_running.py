@@ -53,6 +53,8 @@ async def test_a_run_is_resumed_redone_and_stopped(person, workspace):
     await person.press("Run")
     await person.sees_node("nap", "running")
     await person.page.reload()
+    await person.sees_run("running")
+    await expect(person.node("end")).to_be_in_viewport(ratio=1)
     await person.press("Stop")
     await person.sees_run("cancelled")
     await person.sees_node("nap", "stopped")

@@ -90,6 +90,8 @@ async def test_a_run_is_followed_and_what_a_guard_withheld_is_left_out(project, 
     await person.node("v").click()
     await expect(person.page.get_by_label("Result")).to_have_text("[withheld for a guard]")
     await person.page.get_by_role("link", name="Open in the editor").click()
+    await expect(person.field("Run status")).to_be_visible()
+    await expect(person.node("end")).to_be_in_viewport(ratio=1)
     await person.page.locator('[data-step="v"] > button').click()
     await expect(person.field("Output")).to_have_text("[withheld for a guard]")
     await person.page.get_by_role("link", name="Open the trace").click()
