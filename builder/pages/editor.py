@@ -220,4 +220,5 @@ def editor_page() -> rx.Component:
         rx.cond(State.failure, rx.el.div(failure, class_name="failure")),
         class_name="studio",
         aria_busy=_HEADER.id == "",
+        on_mount=Home.arrive,
     )

@@ -31,6 +31,7 @@ class ShellState(rx.State):
 
     @rx.event
     def arrive(self) -> None:
+        """A dialog that was left open must not be answered on another page."""
         self.folder, self.dialog, self.mistake = served().project.root.name or "/", Dialog(), ""
 
     @rx.event

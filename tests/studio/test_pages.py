@@ -126,6 +126,10 @@ async def test_the_home_page_and_the_theme(person, workspace):
     await expect(names).to_have_text(["Invoices (copy)", "outer"])
     await assert_accessible(page)
     assert [p.read_bytes() for p in workspace.root.glob(".wirework/deleted/*")] == [before]
+    await person.press("Delete outer")
+    await expect(page.get_by_role("dialog")).to_be_visible()
+    await person.open("outer")
+    await expect(page.get_by_role("dialog")).to_have_count(0)
     await person.visit("/nowhere")
     await person.is_told("There is no such page")
     await assert_accessible(page)
