@@ -146,8 +146,12 @@ class Trace:
             if span.kind not in ("node", "tool"):
                 continue
             has_ended = span.status in ("succeeded", "failed")
-            if not (step := self._step(span.path) if has_ended else self.at(span.path)):
+            is_waiting = span.status == "waiting"
+            step = self._step(span.path) if has_ended or is_waiting else self.at(span.path)
+            if not step:
                 continue
+            if is_waiting:
+                self._open[step.path] = step
             if span.usage.total_tokens:
                 step.usage = replace(span.usage)
                 self.usage.setdefault(span.node, Usage()).add(span.usage)

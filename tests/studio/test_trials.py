@@ -107,6 +107,17 @@ async def test_an_agent_shows_its_reasoning_calls_and_cost(model, open_tab, proj
         assert run_views.marks_of(trace, tab.editor.draft.scene)["bot"]["note"].endswith("$0.0200")
 
 
+async def test_a_stored_run_marks_what_a_wait_holds_up(open_tab, project):
+    each = node("each", "foreach", items=[1], body=graph([node("ask", "ask", prompt="Who?")]))
+    tab = open_tab(flow([each]))
+    later = Tab(Studio(project), "main")
+    await later.runs.open((await run(tab)).run_id)
+    for trace in (tab.runs.trace, later.runs.trace):
+        assert [trace.status_of(name) for name in trace.steps] == ["waiting", "waiting"]
+    await perform(later, "cancel")
+    assert later.runs.trace.status_of("each") == "stopped"
+
+
 async def test_a_cut_off_call_is_answered_with_a_form(open_tab, workspace):
     tab = open_tab(flow([tool("pay", "hang", {"label": "pay"}, timeout=0.2)]))
     await run(tab)
