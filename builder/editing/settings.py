@@ -138,7 +138,7 @@ def node_slots(outline: Outline, node_id: str, choices: Choices) -> list[Slot]:
             if mark.attaches:
                 slots.append(replace(slot, widget="attach", options=_fitting(outline, node, mark)))
             elif mark.widget:
-                slots += _marked(slot, mark, node, choices)
+                slots += _marked(slot, mark, node, choices, is_attached=idle == "step")
             else:
                 slots += spread(slot, part, root, node)
     if node_id in outline.graphs:
@@ -172,7 +172,9 @@ def _fitting(outline: Outline, host: JsonObject, mark: Setting) -> list[Json]:
     ][:_MOST_ATTACHABLE]
 
 
-def _marked(slot: Slot, mark: Setting, node: JsonObject, choices: Choices) -> list[Slot]:
+def _marked(
+    slot: Slot, mark: Setting, node: JsonObject, choices: Choices, *, is_attached: bool
+) -> list[Slot]:
     match mark.widget:
         case "flow":
             return [replace(slot, widget="choice", options=choices.flows)]
@@ -181,7 +183,7 @@ def _marked(slot: Slot, mark: Setting, node: JsonObject, choices: Choices) -> li
             default = choices.model or "provider/name"
             return [replace(slot, widget="model", help=help, default=default)]
         case "arguments":
-            return _argument_slots(slot, node, choices)
+            return _argument_slots(slot, node, choices, is_attached)
         case widget:
             return [replace(slot, widget=widget)]
 
@@ -191,7 +193,9 @@ def tool_of(node: JsonObject) -> str | None:
     return next((as_text(node.get(n, "")) for n in marks if marks[n].widget == "tool"), None)
 
 
-def _argument_slots(slot: Slot, node: JsonObject, choices: Choices) -> list[Slot]:
+def _argument_slots(
+    slot: Slot, node: JsonObject, choices: Choices, is_attached: bool
+) -> list[Slot]:
     tool, given = tool_of(node), node.get(str(slot.path[0]), {})
     slot = replace(slot, label="Arguments") if slot.path == ("args",) else slot
     if tool == "" and not given:
@@ -206,7 +210,11 @@ def _argument_slots(slot: Slot, node: JsonObject, choices: Choices) -> list[Slot
     plain = "line", "number", "choice", "switch"
     slots = [part if part.widget in plain else replace(part, widget="value") for part in slots]
     slots = [replace(part, completes=True, depth=1, examples=[]) for part in slots]
-    return [replace(slot, widget="group", help=description.partition("\n")[0][:200]), *slots]
+    help = description.partition("\n")[0][:200]
+    if is_attached and slots:
+        help = f"{help} The agent gives those that you leave empty.".strip()
+        slots = [replace(part, required=False) for part in slots]
+    return [replace(slot, widget="group", help=help), *slots]
 
 
 def starting_settings(kind: type[Node]) -> JsonObject:

@@ -193,6 +193,12 @@ def test_a_form_leaves_out_what_is_not_for_the_way_its_node_is_used(edit):
     assert fields(editor, "step").keys() - fields(editor, "on").keys() == {"Value"}
 
 
+def test_an_argument_that_an_agent_gives_is_not_marked_as_required(edit):
+    nodes = [node("bot", "agent", tools=["lent"]), tool("lent", "add"), tool("step", "add")]
+    editor = edit(flow(nodes, "start > step > bot > end"))
+    assert [fields(editor, name)["A"].required for name in ("step", "lent")] == [True, False]
+
+
 def test_what_the_canvas_cannot_draw_is_mended_in_a_form(edit):
     document = flow([node("a", "trnsform", value=1)])
     document["nodes"].append(value("a", 2))
