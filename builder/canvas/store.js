@@ -87,6 +87,8 @@ function forgotten({ reset, is_back }) {
 }
 
 let tab;
+/** Where to go back to, if the first update came before the canvas and its handlers. */
+let early;
 function update(news) {
   const isNext = serial !== null && news.serial === serial + 1;
   if (news.heard) outbox = outbox.filter((entry) => entry.number > news.heard);
@@ -98,7 +100,8 @@ function update(news) {
   const last = news.reset && forgotten(news);
   if (last) {
     // The page stays as it is meanwhile, so that whoever is typing keeps the focus.
-    server.onReturn(last);
+    if (server.onReturn) server.onReturn(last);
+    else early = last;
     return (serial = null);
   }
   [serial, tab] = [news.serial, news.reset ?? tab];
@@ -112,6 +115,8 @@ function update(news) {
 
 /** Keeps the link whole for as long as the editor is on the page. Gives the way to stop. */
 export function keepLinked() {
+  if (early) server.onReturn(early);
+  early = undefined;
   const watch = setInterval(() => {
     // A failure may be that of the flow before, if this one's first request was lost.
     if (document.querySelector(".offline")) return;
