@@ -3,7 +3,8 @@ import { createElement as h, useEffect, useMemo, useState } from "react";
 import { Background, Controls, ReactFlow } from "@xyflow/react";
 import "@xyflow/react/base.css";
 
-const FIT = { padding: "4%", maxZoom: 1 };
+// The foot is left to the zoom buttons.
+const FIT = { padding: { x: "2%", top: "16px", bottom: "52px" }, maxZoom: 1 };
 const NO_MARK = {};
 
 export function Viewer({ card, frame, terminal, scene, chosen, onChoose }) {

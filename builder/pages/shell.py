@@ -137,7 +137,8 @@ def shell(current: str, *content: Any, look: str = "", on_submit: Any = None) ->
         theme_switch(),
         class_name="bar",
     )
-    main = rx.el.main(rx.cond(State.failure, notice(State.failure)), *content, class_name=look)
+    failure = notice(with_code(State.failure, ""))
+    main = rx.el.main(rx.cond(State.failure, failure), *content, class_name=look)
     return rx.el.div(
         bar,
         main,
