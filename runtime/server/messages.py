@@ -10,9 +10,10 @@ from starlette.responses import Response
 
 from ..flow.errors import Problem, Refused
 from ..flow.settings import explain
-from ..flow.values import Json, JsonObject, parse_json
+from ..flow.values import Json, JsonObject, is_object, parse_json
 
 _MOST_BYTES_ON_THE_LOOP = 2**18
+_MOST_UNKNOWN_KEYS = 20
 _STATUS = {
     "unauthorized": 401,
     "bad_signature": 401,
@@ -87,10 +88,15 @@ async def parsed[M: BaseModel](data: bytes, model: type[M]) -> M:
 
 def _parse[M: BaseModel](data: bytes, model: type[M]) -> M:
     given = parse_json(data or b"{}", "The request", "bad_input")
+    keys = [field.alias or name for name, field in model.model_fields.items()]
+    if is_object(given):
+        # Each would be a problem of its own, and a million of them take gigabytes.
+        unknown = [key for key in given if key not in keys]
+        for key in unknown[_MOST_UNKNOWN_KEYS:]:
+            del given[key]
     try:
         return model.model_validate(given)
     except ValidationError as invalid:
-        keys = [field.alias or name for name, field in model.model_fields.items()]
         raise Refused(*_problems(explain(invalid.errors(), given, keys))) from None
 
 

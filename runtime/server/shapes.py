@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, FailFast, Field
 
 from ..flow.events import RunError, Status, Usage, Wait
 from ..flow.values import Json, JsonObject
@@ -44,9 +44,9 @@ class ChatRequest(BaseModel):
     model_config = ConfigDict(strict=True)
 
     model: str
-    messages: Annotated[list[JsonObject], Field(min_length=1, examples=[[_GREETING]])]
+    messages: Annotated[list[JsonObject], Field(min_length=1, examples=[[_GREETING]]), FailFast()]
     stream: bool | None = False
-    modalities: list[str] | None = None
+    modalities: Annotated[list[str], FailFast()] | None = None
     stream_options: JsonObject | None = None
     user: Name | None = None
 

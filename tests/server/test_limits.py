@@ -153,3 +153,12 @@ async def test_names_keys_and_pages_at_their_limits_and_one_past(call, workspace
         at, past = await send(most), await send(most + 1)
         assert (at.status, past.status in (400, 422)) == (200, True), (at, past)
         assert str(most) in str(past.body).replace(",", "")
+
+
+async def test_a_request_full_of_mistakes_gets_a_short_refusal(call, workspace):
+    workspace.save(flow([]))
+    keys = await call(RUNS, dict.fromkeys(map(str, range(1000))))
+    assert (keys.status, len(keys.body["problems"])) == (422, 20)
+    for key in ("messages", "modalities"):
+        refusal = str((await call("/v1/chat/completions", chat_request("Hi") | {key: [0, 0]})).body)
+        assert (f"{key}[0]" in refusal, f"{key}[1]" in refusal) == (True, False)
