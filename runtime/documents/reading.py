@@ -48,7 +48,10 @@ def read_document(name: str, data: bytes, mime: str = "", encoding: str | None =
         raise Failure(too_large(name))
     if not data:
         raise _empty(name)
-    document = _read(name, data, _kind(name, data, mime), encoding)
+    try:
+        document = _read(name, data, _kind(name, data, mime), encoding)
+    except MemoryError:
+        raise Failure(f"{name} takes more memory to read than there is. Split it.") from None
     if isinstance(value := document.value, str):
         if not value.strip() and document.form != "json":
             raise _empty(name)

@@ -61,7 +61,7 @@ def json_lines(name: str, text: str, most_rows: int | None = None) -> list[JsonO
     """An object on each line. One list of objects is read too."""
     if text.lstrip().startswith("["):
         listed: Json = parse_json(text, name, "bad_input")
-        values = [(f"{name}, item {at}", item) for at, item in enumerate(listed, 1)]
+        values = [(f"{name}, item {at}", item) for at, item in enumerate(listed[:most_rows], 1)]
     else:
         lines = ((f"{name}, line {at}", line) for at, line in enumerate(io.StringIO(text), 1))
         filled = ((place, line.rstrip("\n")) for place, line in lines if line.strip())

@@ -1,6 +1,7 @@
 """PDF, DOCX and HTML as their programs save them: what a reader sees is read, or is warned of."""
 
 from time import thread_time
+from unittest.mock import Mock
 
 import pytest
 
@@ -159,3 +160,9 @@ def test_text_that_may_not_be_what_a_pdf_shows():
     glyphs = "<</Type /Font /Subtype /CIDFontType2 /BaseFont /X>>"
     font = f"/Subtype /Type0 /Encoding /Identity-H /DescendantFonts [{glyphs}]"
     assert "do not name their letters: page 1" in warnings(font=font)
+
+
+def test_a_lack_of_memory_is_not_taken_for_damage(monkeypatch):
+    monkeypatch.setattr("mammoth.convert_to_html", Mock(side_effect=MemoryError))
+    with pytest.raises(Failure, match=r"a\.docx takes more memory"):
+        word(run("Body"))

@@ -61,6 +61,10 @@ def test_a_dataset_is_read_no_further_than_its_limit(project, workspace, monkeyp
     assert peak_of_refusing(lambda: datasets.read_dataset(path, plain), "100 rows") < 80 * MB
 
 
+def test_a_dataset_that_is_one_list_is_looked_at_no_further_than_its_limit():
+    assert len(datasets.json_lines("a.json", "[{}, {}, {}]", most_rows=2)) == 2
+
+
 async def test_a_pdf_at_the_limit_of_pages_and_one_past_it(project):
     async def read(pages):
         file = await project.files.put("a.pdf", pdf(*["x"] * pages))
