@@ -1,6 +1,7 @@
 """The text of a PDF."""
 
 import ctypes
+import logging
 from collections.abc import Iterator
 from contextlib import closing
 from importlib import import_module
@@ -13,6 +14,8 @@ import regex
 from ..flow.errors import Failure
 
 pdfium: Any = import_module("pypdfium2")
+# It advises another build for any form with an XFA part, whose fields are read all the same.
+logging.getLogger("pypdfium2").setLevel(logging.ERROR)
 MOST_PAGES = 5000
 # PDFium may be used by one thread at a time.
 _in_use = Lock()

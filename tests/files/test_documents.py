@@ -145,6 +145,13 @@ def test_what_was_typed_into_a_pdf():
     assert read_document("a.pdf", data).value == "Form\nName: Ann\nmember: Yes\nPaid"
 
 
+def test_an_xfa_form_is_read_unless_its_pages_are_made_from_it(caplog):
+    data = pdf("Please wait").replace(b"/Fields []>>", b"/XFA []>> /NeedsRendering false")
+    assert (read_document("a.pdf", data).value, caplog.text) == ("Please wait", "")
+    with pytest.raises(Failure, match="is an XFA form"):
+        read_document("a.pdf", data.replace(b"false", b"true"))
+
+
 def test_a_page_of_outlined_letters_is_no_blank_page():
     assert read_document("a.pdf", pdf("One", "", drawing="0 0 9 9 re f")).scanned_pages == []
     assert read_document("a.pdf", pdf("One", "", drawing="0 0 9 9 re f " * 40)).scanned_pages == [2]
