@@ -10,6 +10,7 @@ import reflex as rx
 
 from ..canvas.cards import status_icon, tile
 from ..canvas.components import TextBox, icon, view
+from ..canvas.page_components import pulse
 from ..editing.field import Field
 from ..sessions.filling import WaitCard
 from ..sessions.run_views import RunSummary, StepDetail, StepRow
@@ -18,6 +19,7 @@ from .fields import form
 from .parts import answer_buttons, button, icon_button, notice
 
 State: Any = EditorState
+_WAITING_MS = 2000
 _RUN, _DETAIL = view("run", RunSummary, RunSummary()), view("detail", StepDetail, StepDetail())
 
 
@@ -151,4 +153,6 @@ def run_panel() -> rx.Component:
         # A new key folds the form again for each run, to leave the room to its outcome.
         custom_attrs={"open": is_open, "key": f"{_RUN.id}{openings}"},
     )
-    return rx.fragment(rx.cond(pins, pinned), inputs, rx.cond(_RUN.id, _outcome()))
+    # Someone else may answer, from a chat or another process.
+    watching = rx.cond(_RUN.status == "waiting", pulse(_WAITING_MS, State.command("catch_up")))
+    return rx.fragment(rx.cond(pins, pinned), inputs, rx.cond(_RUN.id, _outcome()), watching)

@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
+from ...runtime.flow.errors import Refused
 from .tab import Tab
 
 
@@ -20,6 +22,10 @@ async def perform(tab: Tab, command: str, subject: str = "") -> None:
             editor.refresh()
             await runs.refresh()
             await runs.list_runs()
+        case "catch_up":
+            # Nobody asked, so a run that has been deleted meanwhile is not worth a message.
+            with suppress(Refused):
+                await runs.refresh()
         case "tidy":
             editor.gesture({"op": "tidy"})
             tab.requests["fit"] = True

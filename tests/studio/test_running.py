@@ -28,6 +28,14 @@ async def test_waits_are_answered_also_in_a_run_from_the_command_line(person, wo
     await expect(person.field("Result")).to_have_text('{"seats": 2}')
     assert workspace.cli("runs", "show", run)["status"] == "succeeded"
 
+    run = workspace.cli("run", "main")["run_id"]
+    await person.go_to_tab("History")
+    await person.panel.get_by_role("button", name="waiting").click()
+    await person.sees_node("ask", "waiting")
+    workspace.cli("resume", run, "--answer", '{"seats": 3}')
+    await person.is_told("Book 3?")
+    await person.sees_node("ask", "succeeded")
+
 
 async def test_a_run_is_resumed_redone_and_stopped(person, workspace):
     shaky = tool("shaky", "unreliable", {"label": "shaky"})
