@@ -19,7 +19,7 @@ from ..flow.values import Json, is_list, is_object
 MOST_TRIGGERS = 100
 _SHAPE = 'A trigger is an object whose `type` is "schedule" or "webhook". This one never fires.'
 _NOT_A_NAME = (
-    "Write the secret's name here, in capitals, such as GITHUB_WEBHOOK_SECRET. "
+    "This takes a secret's name, in capitals, such as GITHUB_WEBHOOK_SECRET. "
     "Its value belongs in .env."
 )
 
