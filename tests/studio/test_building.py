@@ -23,7 +23,7 @@ async def test_a_flow_drawn_by_hand_runs_the_same_here_and_on_the_command_line(
     await person.press("Zoom Out")
     await person.press("Zoom Out")
     await person.drag(await person.point(person.node("start")), (230, 250))
-    await person.drag(await person.point(person.node("end")), (1120, 700))
+    await person.drag(await person.point(person.node("end")), (1020, 700))
 
     await person.add("branch", (400, 250))
     await person.type("Port", "asks")
