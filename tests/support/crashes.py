@@ -15,10 +15,9 @@ from itertools import count
 from pathlib import Path
 
 # Imported before the forks, so that each of them starts at once.
-import wirework.runtime.checks.checker
-import wirework.runtime.flow.expressions.sandbox
 import wirework.runtime.models.direct  # noqa: F401
 from support.postgres import database_beside
+from support.warming import warm_up
 from wirework.runtime import Project
 from wirework.runtime.catalog import installed_node_types
 from wirework.runtime.store.journal import Journal
@@ -47,6 +46,7 @@ async def run_until_killed(root, fatal):
 
 def main(project, folder):
     list(installed_node_types())
+    warm_up()
     settings = Path(project, "wirework.toml").read_text()
     if url := tomllib.loads(settings).get("database"):
         import wirework.runtime.store.postgres.backend  # noqa: F401

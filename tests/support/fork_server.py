@@ -12,10 +12,12 @@ from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
 
+from support.warming import warm_up
+
 PRELOADED = (
     # LanceDB itself does not bear a fork, but most of its import is its namespace client.
-    *("lance_namespace", "pyarrow.dataset", "reflex.app"),
-    *("wirework.builder.main", "wirework.builder.serving", "wirework.runtime.checks.checker"),
+    *("lance_namespace", "pyarrow.dataset", "huggingface_hub.file_download", "reflex.app"),
+    *("wirework.builder.main", "wirework.builder.serving", "wirework.builder.pages.editor"),
     "wirework.runtime.tools.mcp_client.call",
 )
 
@@ -24,6 +26,7 @@ def preload():
     gc.disable()
     for name in PRELOADED:
         import_module(name)
+    warm_up()
     import_module("wirework.builder.sessions.packing").known_fields()
     providers = import_module("wirework.runtime.models.providers")
     providers._load_tokenizer(providers._USUAL_MODEL)

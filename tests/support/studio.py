@@ -48,13 +48,13 @@ def serving(command, folder, *args):
 
 
 @asynccontextmanager
-async def launched_browser():
+async def launched_browser(*flags):
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
         advice = "Browser tests need Chromium or Chrome on PATH: try `apt install chromium`."
         (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=FLAGS)
+        browser = await playwright.chromium.launch(executable_path=path, args=[*FLAGS, *flags])
         yield browser
         await browser.close()
 
