@@ -15,17 +15,14 @@ from pathlib import Path
 
 ADDRESS = re.compile(r"http://127\S+key=\S+")
 _VARIABLE = "TESTS_FORK_SERVER"
-_socket_path = os.environ.get(_VARIABLE)
 
 
 def fork_server():
     """The path of its socket. Workers that are started after this share the one server."""
-    global _socket_path
-    if not _socket_path:
+    if _VARIABLE not in os.environ:
         atexit.register((held := ExitStack()).close)
-        _socket_path = f"{held.enter_context(tempfile.TemporaryDirectory())}/forks"
-        os.environ[_VARIABLE] = _socket_path
-        with socket.create_server(_socket_path, family=socket.AF_UNIX) as listener:
+        os.environ[_VARIABLE] = path = f"{held.enter_context(tempfile.TemporaryDirectory())}/forks"
+        with socket.create_server(path, family=socket.AF_UNIX) as listener:
             server = subprocess.Popen(
                 [sys.executable, "-m", "support.fork_server", str(listener.fileno())],
                 cwd=Path(__file__).parents[1],
@@ -33,7 +30,7 @@ def fork_server():
                 pass_fds=[listener.fileno()],
             )
         held.enter_context(server)
-    return _socket_path
+    return os.environ[_VARIABLE]
 
 
 class _Fork:
