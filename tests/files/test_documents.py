@@ -1,6 +1,6 @@
 """PDF, DOCX and HTML as their programs save them: what a reader sees is read, or is warned of."""
 
-from time import thread_time
+from cProfile import Profile
 from unittest.mock import Mock
 
 import pytest
@@ -112,13 +112,14 @@ def test_end_tags_may_be_left_out():
     assert html("<p>x" * 1100).count("x") == 1100
 
 
-def test_a_long_list_takes_no_longer_than_many_short_ones():
-    def seconds(lists, items):
-        start = thread_time()
-        html(f"<ol>{'<li>a</li>' * items}</ol>" * lists)
-        return thread_time() - start
+def test_a_long_list_takes_no_more_work_than_many_short_ones():
+    def calls(lists, items):
+        with Profile() as profile:
+            html(f"<ol>{'<li>a</li>' * items}</ol>" * lists)
+        return sum(entry.callcount for entry in profile.getstats())
 
-    assert seconds(1, 4000) < 3 * seconds(40, 100)
+    html("<p>The first call also imports.")
+    assert calls(1, 4000) < 3 * calls(40, 100)
 
 
 def test_merged_cells_count_toward_the_limit():
