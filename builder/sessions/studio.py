@@ -1,7 +1,6 @@
 """What all pages share: the project, its drafts, and the runs that were started here."""
 
 import asyncio
-import re
 from collections.abc import Callable, Coroutine
 from datetime import datetime
 from functools import partial
@@ -12,9 +11,10 @@ from sqlalchemy import Connection
 
 from ...runtime.catalog import installed_node_types
 from ...runtime.config import Config
-from ...runtime.flow.document import FLOW_ID, Flow, read_flow
+from ...runtime.flow.document import Flow, read_flow
 from ...runtime.flow.errors import refusal
 from ...runtime.flow.events import Event, Result
+from ...runtime.flow.naming import FLOW_ID, words_in
 from ...runtime.flow.values import JsonObject
 from ...runtime.project import Project
 from ...runtime.runs.library import parse_flow, read_bytes, replace_file
@@ -69,7 +69,7 @@ class Studio:
 
     def add(self, document: JsonObject, name: str) -> str:
         """Save a flow under a free id that is like `name`, so that nothing is replaced."""
-        base = name if re.fullmatch(FLOW_ID, name) else "_".join(re.findall(r"\w+", name.lower()))
+        base = name if FLOW_ID.allows(name) else "_".join(words_in(name.lower()))
         files = self.project.library.files()
         taken = {name for file in files for name in (file.id, file.path.stem)}
         flow_id = free_name(base[:90] or "flow", taken)

@@ -156,7 +156,7 @@ class Evals:
     @refusing
     async def add_runs(self, dataset: str, run_ids: Sequence[str]) -> tuple[Path, int]:
         """Add runs to datasets/NAME.jsonl, with their outputs as `expected`. Give the new rows."""
-        if not FILE_STEM.fullmatch(name := dataset.removesuffix(".jsonl")):
+        if not FILE_STEM.allows(name := dataset.removesuffix(".jsonl")):
             raise refusal("bad_input", "A dataset's name is up to 120 letters, digits and . _ -")
         if name.lower().endswith(SUFFIXES):
             raise refusal("bad_input", f"Runs are added to JSON Lines, which {name} is not.")

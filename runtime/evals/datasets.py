@@ -2,16 +2,20 @@
 
 import io
 import json
-import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
+
+import regex
 
 from ..documents.decoding import decoded
 from ..documents.tables import read_rows
 from ..flow.document import Flow
 from ..flow.errors import Failure, Refused, refusal
 from ..flow.expressions.paths import ABSENT
+from ..flow.naming import words_in
 from ..flow.schemas import from_text, resolve
 from ..flow.values import Json, JsonObject, excerpt, is_list, is_object, parse_json
 from ..store.files import read_path
@@ -23,7 +27,7 @@ MOST_ROWS = 100_000
 ORIGIN = "from_run"
 """The key of a row that says which run it was made from, and whose."""
 _ALIASES = {"expectedoutput": "expected", "expectedanswer": "expected"}
-_FIELD_READ = re.compile(r"""\binput(?:\.(\w+)|\[\\?['"]([^'"\\]+))""")
+_FIELD_READ = regex.compile(r"""\binput(?:\.(\w+)|\[\\?['"]([^'"\\]+))""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +85,9 @@ def _line(place: str, line: str) -> Json:
         raise refusal("bad_input", f"{message} Each row stands on one line.") from None
 
 
+@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return "".join(words_in(normalize("NFKC", name).casefold())).replace("_", "")
 
 
 class _Reader:
@@ -90,7 +95,8 @@ class _Reader:
         self._name, self._is_table, self._root = name, is_table, flow.fields.input or {}
         self._schema = resolve(self._root, self._root)
         self._fields: JsonObject = self._schema.get("properties", {})
-        read = ["".join(found) for found in _FIELD_READ.findall(json.dumps(flow.document))]
+        written = json.dumps(flow.document, ensure_ascii=False)
+        read = ["".join(found) for found in _FIELD_READ.findall(written)]
         titles = {resolve(f, self._root).get("title", ""): key for key, f in self._fields.items()}
         self._names = _ALIASES | {_plain(title): key for title, key in titles.items() if title}
         self._names |= {_plain(key): key for key in ("input", "expected", *read, *self._fields)}

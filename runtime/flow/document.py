@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError
 
 from .described import Described
 from .errors import Problem, refusal, suggest
+from .naming import FLOW_ID
 from .node import Catalog, Container, Node
 from .settings import Common, OptionalSchema, Setting, explain
 from .values import Json, JsonObject, excerpt, is_list, is_object
@@ -18,7 +19,6 @@ MAX_NODES = 10_000
 MAX_NESTING = 32
 START, END, ERROR = "start", "end", "error"
 NODE_ID = "[A-Za-z_][A-Za-z0-9_]*"
-FLOW_ID = r"\w[\w.-]{0,99}"
 RESERVED = frozenset(
     {START, END, "result", "call", "secrets", "input", "prev", "state", "run", "self"}
     | {"and", "or", "not", "in", "is", "if", "elif", "else", "for", "endif", "endfor"}
@@ -49,7 +49,7 @@ class FlowFields(GraphFields):
 
     schema_url: str | None = Field(default=None, alias="$schema")
     format: Literal[1]
-    id: Annotated[str, Field(pattern=f"^{FLOW_ID}$")]
+    id: Annotated[str, Field(pattern=FLOW_ID.pattern, max_length=FLOW_ID.longest)]
     """The name by which it is run."""
     name: str | None = None
     description: str | None = None

@@ -1,24 +1,25 @@
 """Finds where a text repeats another, whatever its case, spacing and punctuation."""
 
-import re
 from collections import deque
+
+import regex
 
 from .findings import Finding
 
 KIND = "protected text"
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+"
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]++")
 
 
 def find_repeats(text: str, protected: str, least_words: int) -> list[Finding]:
     """A protected text that has fewer words than `least_words` counts if all of it is repeated."""
-    words = [word.casefold() for word in re.findall(_WORD, protected)]
+    words = [word.casefold() for word in _WORD.findall(protected)]
     length = min(least_words, len(words))
     runs = {tuple(words[start : start + length]) for start in range(len(words) - length + 1)}
     latest, starts = deque[str](maxlen=length), deque[int](maxlen=length)
     findings: list[Finding] = []
-    for word in re.finditer(_WORD, text) if words else ():
+    for word in _WORD.finditer(text) if words else ():
         latest.append(word[0].casefold())
         starts.append(word.start())
         if tuple(latest) in runs:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import secrets
 import shutil
 from contextlib import suppress
@@ -11,9 +10,10 @@ from hashlib import sha256
 from pathlib import Path
 from time import time
 
-from ..flow.document import FLOW_ID, MAX_FILE_BYTES
+from ..flow.document import MAX_FILE_BYTES
 from ..flow.errors import Problem, Refused, refusal, suggest
 from ..flow.formatting import format_flow
+from ..flow.naming import FLOW_ID
 from ..flow.values import Json, JsonObject, excerpt, is_object, parse_json
 
 FLOWS_FOLDER = "exported_flows"
@@ -63,7 +63,7 @@ def are_unchanged(files: dict[str, bytes]) -> bool:
 
 def is_flow_id(name: str) -> bool:
     """Whether it names a saved flow, and not a file."""
-    return bool(re.fullmatch(FLOW_ID, name)) and not name.lower().endswith(".json")
+    return FLOW_ID.allows(name) and not name.lower().endswith(".json")
 
 
 def is_gone(refused: Refused) -> bool:
@@ -189,7 +189,7 @@ class Library:
     def find(self, flow_id: str) -> FlowFile:
         """The file named after the id if it holds that flow, or else the one file that does."""
         path = self.folder / f"{flow_id}.json"
-        is_there = re.fullmatch(FLOW_ID, flow_id) and path.is_file()
+        is_there = FLOW_ID.allows(flow_id) and path.is_file()
         if is_there and (named := self._listed(path)).id == flow_id:
             return named
         files = self.files()
@@ -206,7 +206,7 @@ class Library:
 
     def locate(self, flow: str | Path) -> Path:
         """The file of a flow that is given by its path or by its id."""
-        if isinstance(flow, Path) or not re.fullmatch(FLOW_ID, flow):
+        if isinstance(flow, Path) or not FLOW_ID.allows(flow):
             return Path(flow)
         if flow.lower().endswith(".json"):
             inside = self.folder / flow
@@ -216,7 +216,7 @@ class Library:
     def save(self, document: JsonObject, revision: str | None = None) -> FlowFile:
         """Write a flow. `revision` is that of the file that it replaces, or None for a new one."""
         flow_id = document.get("id")
-        if not (isinstance(flow_id, str) and re.fullmatch(FLOW_ID, flow_id)):
+        if not (isinstance(flow_id, str) and FLOW_ID.allows(flow_id)):
             rule = "Use letters, digits, _ and -."
             raise refusal("schema", f"{excerpt(flow_id)} cannot be a flow's id. {rule}")
         data, path = flow_bytes(document), self.folder / f"{flow_id}.json"

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +16,7 @@ from ..engine.run import Run
 from ..flow.context import RunInfo
 from ..flow.errors import Failure, Problem, Refused, refusal
 from ..flow.events import Event, Limits, Listener, Result
+from ..flow.naming import NameRule
 from ..flow.services import Services
 from ..flow.values import TOO_LARGE, Json, JsonObject, as_json, encode
 from ..store import records, tickets
@@ -32,7 +32,7 @@ from .live import POLL_SECONDS, LiveRuns
 from .stored import NO_ANSWER, StoredRun, StoredRuns
 from .versions import Version, Versions
 
-_RUN_ID = re.compile(r"\w[\w.:@-]{0,199}")
+_RUN_ID = NameRule(".:@", 200)
 _LONGEST_POLL = 0.5
 
 
@@ -301,7 +301,7 @@ class Runner:
 
 
 def _require_run_id(run_id: str) -> None:
-    if not _RUN_ID.fullmatch(run_id):
+    if not _RUN_ID.allows(run_id):
         raise refusal("bad_input", "A run's id is up to 200 letters, digits and . : @ _ -")
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from ..catalog import installed_node_types
 from ..flow.document import read_flow
 from ..flow.errors import refusal, suggest
+from ..flow.naming import NameRule
 from ..flow.values import Json, is_list, is_object
 from .example_servers import add_example_server
 from .library import FLOWS_FOLDER, FlowFile, Library, replace_file
 
 TESTS_FOLDER, DATASETS_FOLDER = "flow_tests", "datasets"
-FILE_STEM = re.compile(r"\w[\w .-]{0,119}")
+FILE_STEM = NameRule(" .", 120)
 """What a test or a dataset may be called."""
 _SHIPPED = Path(__file__).parents[2]
 

@@ -12,15 +12,15 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Row, bindparam, select
 
-from ..flow.document import FLOW_ID
 from ..flow.errors import refusal, suggest
+from ..flow.naming import FLOW_ID, NameRule
 from ..flow.services import Service, Services
 from ..flow.values import excerpt
 from .database import Database, refusing
 from .tables import tokens
 
 _TOKEN = re.compile(r"ww_([0-9a-f]{12})_[\w-]{43}", re.ASCII)
-_NAME = re.compile(r"\w[\w .-]{0,59}")
+_NAME = NameRule(" .", 60)
 _IN_USE = select(tokens).where(tokens.c.revoked_at.is_(None))
 _BY_ID = _IN_USE.where(tokens.c.id == bindparam("id"))
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -50,11 +50,11 @@ class Tokens(Service):
     @refusing
     async def create(self, name: str, flows: Iterable[str] | None = None) -> tuple[Token, str]:
         """A new token and its secret text, which cannot be had again."""
-        if not _NAME.fullmatch(name := name.strip()):
+        if not _NAME.allows(name := name.strip()):
             rule = "Use up to 60 letters, digits, spaces and . _ -"
             raise refusal("bad_input", f"{excerpt(name)} cannot be a token's name. {rule}")
         allowed = None if flows is None else sorted(set(flows))
-        if allowed is not None and not (allowed and all(re.fullmatch(FLOW_ID, f) for f in allowed)):
+        if allowed is not None and not (allowed and all(map(FLOW_ID.allows, allowed))):
             raise refusal("bad_input", "Limit a token to one flow or more, each named by its id.")
         token, secret = _with_secret(Token(secrets.token_hex(6), name, allowed, time()))
 

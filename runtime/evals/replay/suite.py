@@ -75,7 +75,7 @@ class ReplayTests:
 
     async def record(self, run_id: str, name: str | None = None) -> Path:
         """Save a run as a test. A `name` replaces the test that has it."""
-        if name is not None and not FILE_STEM.fullmatch(name := name.removesuffix(".json")):
+        if name is not None and not FILE_STEM.allows(name := name.removesuffix(".json")):
             raise refusal("bad_input", "A test's name is up to 120 letters, digits and . _ -")
         version = await self._runner.version_of(run_id)
         stored = await self._services.get(StoredRuns).read(partial(StoredRun.load, run=run_id))
