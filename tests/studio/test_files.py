@@ -64,10 +64,10 @@ async def test_an_outside_edit_is_never_saved_over(person, workspace):
     assert file.read_bytes() == theirs
 
 
-async def test_unsaved_work_outlives_the_studio(page, workspace):
+async def test_unsaved_work_outlives_the_studio(page, workspace, port):
     file = workspace.save(flow([value("a", "first")]))
     before = file.read_bytes()
-    with forked_studio(workspace.root) as address:
+    with forked_studio(workspace.root, port) as address:
         person = Person(page, address)
         await person.open("main")
         await person.select("a")
@@ -75,8 +75,7 @@ async def test_unsaved_work_outlives_the_studio(page, workspace):
         await expect(person.node("a")).to_contain_text("second")
     await person.is_told("The studio is not answering")
     await person.type("Title", "Typed meanwhile")
-    port = address.split(":")[2].split("/")[0]
-    with serving(COMMAND, workspace.root, "--port", port):
+    with serving(COMMAND, workspace.root, "--port", str(port)):
         await expect(person.node("a")).to_contain_text("Typed meanwhile")
         await expect(person.field("Title")).to_be_focused()
         await page.reload()

@@ -41,12 +41,12 @@ async def go_to(person, name):
     await expect(person.page.get_by_role("heading", level=1)).to_have_text(name)
 
 
-async def test_from_an_empty_folder_to_a_chat_and_the_settings(page, tmp_path, monkeypatch):
+async def test_from_an_empty_folder_to_a_chat_and_the_settings(page, port, tmp_path, monkeypatch):
     received = []
     page.on("websocket", lambda socket: socket.on("framereceived", received.append))
     with ollama("ready", "Hello there.") as server:
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.server_port}")
-        with forked_studio(tmp_path) as address:
+        with forked_studio(tmp_path, port) as address:
             person = Person(page, address)
             await person.visit()
             await person.is_told("No flows yet")

@@ -73,9 +73,9 @@ def forked_command(folder, args, input=""):
 
 
 @contextmanager
-def forked_studio(folder, *args):
+def forked_studio(folder, port=0):
     """The studio's address, with its key."""
-    with _forked(folder, ["--no-browser", "--port", "0", *args]) as fork:
+    with _forked(folder, ["--no-browser", "--port", port]) as fork:
         try:
             while not (address := ADDRESS.search(fork.err.read_text())):
                 assert fork.status() is None, fork.err.read_text()

@@ -60,23 +60,47 @@ async def launched_browser(*flags):
 
 
 @asynccontextmanager
-async def new_page(browser, width=1600, height=900):
-    """A page with storage of its own. It must not throw, nor ask anything of another host."""
-    async with await browser.new_context(viewport={"width": width, "height": height}) as context:
-        # A whole browser allows this after any key, and the shell does not.
-        await context.grant_permissions(["clipboard-write"])
-        page = await context.new_page()
-        faults, own = [], ("http://127.0.0.1:", "data:", "blob:")
-        page.on("pageerror", faults.append)
-        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+async def new_page(context):
+    """It must not throw, nor ask anything of another host. What it leaves behind is cleared."""
+    before = context.pages
+    # A whole browser allows this after any key, and the shell does not.
+    await context.grant_permissions(["clipboard-write"])
+    page = await context.new_page()
+    faults, own = [], ("http://127.0.0.1:", "data:", "blob:")
+    page.on("pageerror", faults.append)
+    page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+    try:
         yield page
+    finally:
+        for opened in set(context.pages) - set(before):
+            await opened.close()
+        for kept in before:
+            await kept.evaluate("localStorage.clear()")
+        await context.clear_cookies()
+        await context.clear_permissions()
     assert not faults
 
 
 @asynccontextmanager
-async def browsing(*size):
-    async with launched_browser() as browser, new_page(browser, *size) as page:
-        yield page
+async def browsing(width=1600, height=900):
+    async with launched_browser() as browser:
+        context = await browser.new_context(viewport={"width": width, "height": height})
+        async with new_page(context) as page:
+            yield page
+
+
+@asynccontextmanager
+async def warm_context(port):
+    """Its pages on this port share a process, which compiles the studio's scripts only once."""
+    # A page lives too briefly to repay the optimising compilers.
+    compilers = "--js-flags=--no-maglev --no-turbofan --no-enable-lazy-source-positions"
+    async with launched_browser(compilers, "--process-per-site") as browser:
+        context = await browser.new_context(viewport={"width": 1600, "height": 900})
+        keeper = await context.new_page()
+        await keeper.route("**", lambda route: route.fulfill(content_type="text/html", body=""))
+        await keeper.goto(f"http://127.0.0.1:{port}/")
+        await keeper.unroute_all()
+        yield context
 
 
 def _axe_source():
