@@ -21,7 +21,7 @@ from pydantic import (
 
 from .flow.errors import Failure, Problem, Refused, refusal, suggest
 from .flow.services import Service, Services
-from .flow.settings import explain
+from .flow.settings import Place, explain
 from .flow.values import Json, JsonObject, dotted, is_list, is_object
 from .handwritten.env import parse_env
 from .handwritten.text import read_text
@@ -224,7 +224,7 @@ def _parse(text: str) -> Options:
             errors = invalid.errors()
             for error in errors:
                 error["input"] = _written_at(written, error["loc"])
-            mistakes = [(at, why + _hint(at, why)) for at, why in explain(errors, written, [])]
+            mistakes = list(explain(errors, written, [], _nearest_key))
         else:
             if options.database is None or _DATABASE.match(options.database):
                 return options
@@ -241,12 +241,11 @@ def _written_at(written: Json, place: tuple[int | str, ...]) -> Json:
     return "…" if is_private else written
 
 
-def _hint(at: str, why: str) -> str:
-    """The nearest key of the table that an unknown one stands in."""
-    *tables, key = at.split(".")
-    table = Price if {"price", "prices"} & {*tables} else _TABLES.get(at.partition(".")[0])
-    known = (table if tables and table else Options).model_fields
-    return suggest(key, known) if "not a known key" in why else ""
+def _nearest_key(path: Place) -> str:
+    """Of the table that an unknown one stands in."""
+    *tables, key = path
+    table = Price if {"price", "prices"} & {*tables} else _TABLES.get(str(path[0]))
+    return suggest(key, (table if tables and table else Options).model_fields)
 
 
 def _slips(table: JsonObject, *place: str) -> Iterator[tuple[str, str]]:

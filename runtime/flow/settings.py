@@ -1,6 +1,6 @@
 """A node's settings: pydantic fields, each of which a flow file may give as an expression."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,6 +14,8 @@ from .errors import Failure, suggest
 from .expressions.template import expressions_in, has_expression, template
 from .schemas import valid_schema
 from .values import Json, JsonObject, as_text, dotted, excerpt
+
+type Place = list[str | int]
 
 
 @dataclass(frozen=True)
@@ -111,17 +113,15 @@ class Settings(Described):
                 return not _is_of_another_type(error) or any(within)
 
             errors = [error for error in found if not is_open(error)]
-            for place, why in explain(errors, given, [*cls.settings(), *Common.settings()]):
-                home = cls._home_of(place)
-                yield place, f"'{place}' belongs within '{home}'. Move it there." if home else why
+            yield from explain(errors, given, [*cls.settings(), *Common.settings()], cls._home_of)
 
     @classmethod
-    def _home_of(cls, key: str) -> str | None:
-        """The setting that has this among its own keys, as an agent's `settings` has `seed`."""
-        for name, field in cls.model_fields.items() if key not in cls.settings() else ():
-            if is_typeddict(field.annotation) and key in field.annotation.__annotations__:
-                return field.alias or name
-        return None
+    def _home_of(cls, path: Place) -> str:
+        """Names the setting that has this among its keys, as an agent's `settings` has `seed`."""
+        for name, field in cls.model_fields.items() if len(path) == 1 else ():
+            if is_typeddict(field.annotation) and path[0] in field.annotation.__annotations__:
+                return f" It belongs within '{field.alias or name}'. Move it there."
+        return ""
 
     @classmethod
     def _is_undecided(cls, error: ErrorDetails) -> bool:
@@ -154,8 +154,16 @@ class Common(Settings):
     """Reshapes the node's output, which it reads as `result`."""
 
 
-def explain(errors: list[ErrorDetails], given: Json, keys: list[str]) -> Iterator[tuple[str, str]]:
-    """Pydantic's errors as a place and a sentence, one for each place."""
+def explain(
+    errors: list[ErrorDetails],
+    given: Json,
+    keys: list[str],
+    advice: Callable[[Place], str] = lambda _: "",
+) -> Iterator[tuple[str, str]]:
+    """Pydantic's errors as a place and a sentence, one for each place.
+
+    An unknown key gets what `advice` has for it, or else the nearest of the top level's `keys`.
+    """
     seen: set[str] = set()
     for error in errors:
         path = _place(error, given)
@@ -163,7 +171,7 @@ def explain(errors: list[ErrorDetails], given: Json, keys: list[str]) -> Iterato
             continue
         seen.add(place)
         if error["type"] == "extra_forbidden":
-            hint = suggest(path[-1], keys) if len(path) == 1 else ""
+            hint = advice(path) or (suggest(path[-1], keys) if len(path) == 1 else "")
             yield place, f"'{path[-1]}' is not a known key.{hint}"
         elif error["type"] == "missing":
             yield place, f"'{path[-1]}' is required. Add it."
@@ -172,9 +180,9 @@ def explain(errors: list[ErrorDetails], given: Json, keys: list[str]) -> Iterato
             yield place, f"{excerpt(error['input'])} does not fit: {reason.rstrip('.')}."
 
 
-def _place(error: ErrorDetails, given: Json) -> list[str | int]:
+def _place(error: ErrorDetails, given: Json) -> Place:
     """The error's location without the names of union members, which pydantic mixes in."""
-    path: list[str | int] = []
+    path: Place = []
     for key in error["loc"]:
         try:
             given = given[key]

@@ -151,7 +151,10 @@ async def test_an_empty_prompt_is_not_sent(project):
         (agent_flow(tool("a", "add"), tool("b", "add"), tools=["a", "b"]), "called 'add'"),
         (agent_flow(tool("a", "add"), node("add", "agent"), tools=["a", "add"]), "called 'add'"),
         (agent_flow(settings={"api_base": "http://127.0.0.1"}), "'api_base' is not a known key"),
-        (agent_flow(temperature=0), "'temperature' belongs within 'settings'"),
+        (
+            agent_flow(temperature=0),
+            "'temperature' is not a known key. It belongs within 'settings'",
+        ),
         (agent_flow(model="gpt-5"), "provider/name"),
         (agent_flow(schema=SCORE, output="{{ result.scor }}"), "score"),
         (agent_flow(node("m", "memory", semantic={"topk": 1}), memory="m"), "'topk' is not"),
