@@ -117,9 +117,9 @@ class Toolbox(Service):
         if self._package:
             within = f"{self._package}."
             # A copy, since another thread may be importing.
-            for name in [name for name in sys.modules.copy() if name.startswith(within)]:
-                del sys.modules[name]
-            del sys.modules[self._package]
+            inner = [name for name in sys.modules.copy() if name.startswith(within)]
+            for name in (*inner, self._package):
+                sys.modules.pop(name, None)
         self._package, self._tools, self._faults = None, {}, []
 
     async def aclose(self) -> None:
