@@ -11,14 +11,21 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection, wait
+from pkgutil import iter_modules
 
 from support.warming import warm_up
+from wirework.builder import pages
 
 PRELOADED = (
     # LanceDB itself does not bear a fork, but most of its import is its namespace client.
     *("lance_namespace", "pyarrow.dataset", "huggingface_hub.file_download", "reflex.app"),
-    *("wirework.builder.main", "wirework.builder.serving", "wirework.builder.pages.editor"),
-    "wirework.runtime.tools.mcp_client.call",
+    *(
+        "wirework.builder.main",
+        "wirework.builder.serving",
+        "wirework.runtime.tools.mcp_client.call",
+    ),
+    *("uvicorn.protocols.websockets.auto", "anyio._backends._asyncio", "pydantic.v1"),
+    *(f"wirework.builder.pages.{page.name}" for page in iter_modules(pages.__path__)),
 )
 
 
