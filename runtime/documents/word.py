@@ -6,41 +6,23 @@ from collections.abc import Iterator
 from importlib import import_module
 from posixpath import basename
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, fromstring, tostring
 from zipfile import ZipFile
 
 from ..flow.errors import Failure
 from .decoding import unreadable
 from .markup import from_html, require_small
+from .word_xml import is_on, namespace, simplified, tag_name
 
 mammoth: Any = import_module("mammoth")
-_BODY, _LINKS = "word/document.xml", "word/_rels/document.xml.rels"
-# Mammoth drops these with their text, so each becomes one that it knows.
-_READ_AS = {
-    **dict.fromkeys(("fldSimple", "dir", "bdo", "ruby", "rubyBase"), "smartTag"),
-    "cr": "br",
-    "ptab": "tab",
-    "dstrike": "strike",
-}
-_LEFT_OUT = {"oMath": "an equation", "oMathPara": "an equation", "altChunk": "an inserted file"}
-# By six half-points or more, which is how LibreOffice may save an exponent.
-_RAISED = re.compile(r"[6-9]|[1-9]\d")
-# Most of a document is formatting, which costs mammoth time and memory and gives no text.
-_LOOKS = {"rFonts", "sz", "szCs", "color", "lang", "spacing", "shd", "tabs", "tcBorders", "tcW"}
+_TEXT_PART = re.compile(r"word/(document|footnotes|endnotes)[^/]*\.xml")
 
 
 def from_docx(name: str, data: bytes) -> tuple[str, bool, list[str]]:
     """The text, whether there are pictures too, and warnings."""
     left_out: set[str] = set()
     try:
-        parts = _parts(name, data)
-        plain = io.BytesIO()
-        with ZipFile(plain, "w") as archive:
-            for path, part in parts.items():
-                is_text = basename(path).startswith(("document", "footnotes", "endnotes"))
-                is_text = is_text and path.endswith(".xml")
-                archive.writestr(path, _plain(part, left_out) if is_text else part)
-        above, below = _margins(parts)
+        plain, above, below = _prepared(_parts(name, data), left_out)
         # Pictures are not opened, and neither is any file that the document links to.
         no_picture = mammoth.images.img_element(_no_attributes)
         options = {"convert_image": no_picture, "external_file_access": False}
@@ -68,73 +50,56 @@ def _parts(name: str, data: bytes) -> dict[str, bytes]:
         return {part.filename: archive.read(part) for part in parts}
 
 
-def _plain(part: bytes, left_out: set[str]) -> bytes:
-    root = fromstring(part)
-    _simplify(root, root.tag.removesuffix(_name(root)), left_out)
-    return tostring(root, "utf-8")
+def _prepared(
+    parts: dict[str, bytes], left_out: set[str]
+) -> tuple[io.BytesIO, list[str], list[str]]:
+    """A DOCX for mammoth, and the lines of the page headers and footers, which it passes over."""
+    texts = {
+        path: simplified(parts[path], left_out) for path in parts if _TEXT_PART.fullmatch(path)
+    }
+    body = min(path for path in texts if path.startswith("word/document"))
+    links = fromstring(parts.get(f"word/_rels/{basename(body)}.rels", b"<none/>"))
+    plain = io.BytesIO()
+    with ZipFile(plain, "w") as archive:
+        for path, part in parts.items():
+            archive.writestr(path, tostring(texts[path], "utf-8") if path in texts else part)
+    return plain, *_margins(texts[body], _linked(links, "Id"), parts)
 
 
-def _simplify(parent: Element, word: str, left_out: set[str]) -> None:
-    """`word` is the namespace, which strict documents name differently."""
-    parent[:] = [each for each in parent if not (_name(each) in _LOOKS or _is_hidden(each, word))]
-    for each in parent:
-        if (name := _name(each)) in _LEFT_OUT:
-            left_out.add(_LEFT_OUT[name])
-            each.clear()
-            each.tag = word + ("p" if name == "altChunk" else "smartTag")
-            mark = SubElement(SubElement(each, f"{word}r"), f"{word}t")
-            mark.text = f"[{_LEFT_OUT[name]} is left out]"
-        elif name in _READ_AS:
-            each.tag = word + _READ_AS[name]
-        elif name == "position" and _RAISED.fullmatch(each.get(f"{word}val", "")):
-            each.tag, each.attrib = f"{word}vertAlign", {f"{word}val": "superscript"}
-        elif name == "br":
-            # A page break would join the words around it.
-            each.attrib.clear()
-        _simplify(each, word, left_out)
+def _linked(links: Element, key: str) -> dict[str, str]:
+    """The paths of parts, by their `Id` or by the last word of their `Type`."""
+    return {
+        basename(link.get(key, "")): f"word/{basename(link.get('Target', ''))}" for link in links
+    }
 
 
-def _margins(parts: dict[str, bytes]) -> tuple[list[str], list[str]]:
+def _margins(
+    body: Element, paths: dict[str, str], parts: dict[str, bytes]
+) -> tuple[list[str], list[str]]:
     """Each line of the page headers and of the footers, once. A letter has its sender there."""
     lines: dict[str, dict[str, None]] = {"headerReference": {}, "footerReference": {}}
-    if _BODY in parts and _LINKS in parts:
-        targets = {link.get("Id"): link.get("Target", "") for link in fromstring(parts[_LINKS])}
-        for kind, link in dict.fromkeys(_shown_margins(fromstring(parts[_BODY]))):
-            # Popped, so that many sections cannot have one large part read many times.
-            if part := parts.pop(f"word/{basename(targets.get(link, ''))}", None):
-                lines[kind] |= dict.fromkeys(_lines(fromstring(part)))
+    for kind, link in _shown_margins(body):
+        # Popped, so that many sections cannot have one large part read many times.
+        if part := parts.pop(paths.get(link, ""), None):
+            lines[kind] |= dict.fromkeys(_lines(simplified(part, set())))
     return list(lines["headerReference"]), list(lines["footerReference"])
 
 
 def _shown_margins(document: Element) -> Iterator[tuple[str, str]]:
     for section in document.iterfind(".//{*}sectPr"):
         for each in section:
-            if _name(each) in ("headerReference", "footerReference"):
+            if tag_name(each) in ("headerReference", "footerReference"):
                 settings = {key.rpartition("}")[2]: value for key, value in each.items()}
                 # Word keeps the first page's own header after that is switched off.
-                if settings.get("type") != "first" or _is_on(section.find("{*}titlePg")):
-                    yield _name(each), settings.get("id", "")
+                if settings.get("type") != "first" or is_on(section.find("{*}titlePg")):
+                    yield tag_name(each), settings.get("id", "")
 
 
 def _lines(root: Element) -> Iterator[str]:
-    word = root.tag.removesuffix(_name(root))
-    _simplify(root, word, set())
+    word = namespace(root)
     marks = {f"{word}p": "\n", f"{word}br": "\n", f"{word}tab": " ", f"{word}noBreakHyphen": "-"}
     pieces = (e.text or "" if e.tag == f"{word}t" else marks.get(e.tag, "") for e in root.iter())
     return (" ".join(line.split()) for line in "".join(pieces).splitlines())
-
-
-def _name(element: Element) -> str:
-    return element.tag.rpartition("}")[2]
-
-
-def _is_hidden(element: Element, word: str) -> bool:
-    looks = element.find(f"{word}rPr") if element.tag == f"{word}r" else None
-    return looks is not None and _is_on(looks.find(f"{word}vanish"))
-
-
-def _is_on(switch: Element | None) -> bool:
-    return switch is not None and not {"0", "false", "off"} & set(switch.attrib.values())
 
 
 def _no_attributes(_: object) -> dict[str, str]:

@@ -1,0 +1,62 @@
+"""Word's XML, cut down to what is shown and to what mammoth knows."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, fromstring
+
+# Mammoth drops these with their text, so each becomes one that it knows.
+_READ_AS = {
+    **dict.fromkeys(("fldSimple", "dir", "bdo", "ruby", "rubyBase"), "smartTag"),
+    "cr": "br",
+    "ptab": "tab",
+    "dstrike": "strike",
+}
+_LEFT_OUT = {"oMath": "an equation", "oMathPara": "an equation", "altChunk": "an inserted file"}
+# By six half-points or more, which is how LibreOffice may save an exponent.
+_RAISED = re.compile(r"[6-9]|[1-9]\d")
+# Most of a document is formatting, which costs mammoth time and memory and gives no text.
+_LOOKS = {"rFonts", "sz", "szCs", "color", "lang", "spacing", "shd", "tabs", "tcBorders", "tcW"}
+
+
+def simplified(part: bytes, left_out: set[str]) -> Element:
+    root = fromstring(part)
+    _simplify(root, namespace(root), left_out)
+    return root
+
+
+def namespace(root: Element) -> str:
+    """Strict documents have another one."""
+    return root.tag.removesuffix(tag_name(root))
+
+
+def _simplify(parent: Element, word: str, left_out: set[str]) -> None:
+    parent[:] = [
+        each for each in parent if not (tag_name(each) in _LOOKS or _is_hidden(each, word))
+    ]
+    for each in parent:
+        if (name := tag_name(each)) in _LEFT_OUT:
+            left_out.add(_LEFT_OUT[name])
+            each.clear()
+            each.tag = word + ("p" if name == "altChunk" else "smartTag")
+            mark = SubElement(SubElement(each, f"{word}r"), f"{word}t")
+            mark.text = f"[{_LEFT_OUT[name]} is left out]"
+        elif name in _READ_AS:
+            each.tag = word + _READ_AS[name]
+        elif name == "position" and _RAISED.fullmatch(each.get(f"{word}val", "")):
+            each.tag, each.attrib = f"{word}vertAlign", {f"{word}val": "superscript"}
+        elif name == "br":
+            # A page break would join the words around it.
+            each.attrib.clear()
+        _simplify(each, word, left_out)
+
+
+def tag_name(element: Element) -> str:
+    return element.tag.rpartition("}")[2]
+
+
+def _is_hidden(element: Element, word: str) -> bool:
+    looks = element.find(f"{word}rPr") if element.tag == f"{word}r" else None
+    return looks is not None and is_on(looks.find(f"{word}vanish"))
+
+
+def is_on(switch: Element | None) -> bool:
+    return switch is not None and not {"0", "false", "off"} & set(switch.attrib.values())
