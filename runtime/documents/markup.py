@@ -86,8 +86,12 @@ class _Markdown(_Converter):
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         bullet = "- "
         if el.parent and el.parent.name == "ol":
-            bullet = f"{_number(el.parent, 'start') + self._seen[id(el.parent)]}. "
-            self._seen[id(el.parent)] += 1
+            start = _number(el.parent, "start")
+            number = _number(el, "value", start + self._seen[id(el.parent)])
+            bullet, self._seen[id(el.parent)] = f"{number}. ", number + 1 - start
+        elif el.contents and getattr(el.contents[0], "name", None) in ("ul", "ol"):
+            # It only indents a list that begins at a lower level.
+            bullet = ""
         lines = indent(text.strip(), " " * len(bullet)).lstrip()
         return f"{bullet}{lines}\n" if lines else "\n"
 
@@ -125,6 +129,6 @@ def _is_nested(parent_tags: set[str]) -> bool:
     return "td" in parent_tags or "th" in parent_tags
 
 
-def _number(element: Tag, attribute: str) -> int:
+def _number(element: Tag, attribute: str, default: int = 1) -> int:
     given = str(element.get(attribute, ""))
-    return int(given) if given.isdecimal() and len(given) < 10 else 1
+    return int(given) if given.isdecimal() and len(given) < 10 else default

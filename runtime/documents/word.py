@@ -12,9 +12,13 @@ from zipfile import ZipFile
 from ..flow.errors import Failure
 from .decoding import unreadable
 from .markup import from_html, require_small
+from .word_lists import Lists
+from .word_numbers import NUMBER_STYLE, two_lists, with_item_values, write_numbers
 from .word_xml import is_on, namespace, simplified, tag_name
 
 mammoth: Any = import_module("mammoth")
+_STYLE_MAP = f"p.Title => h1:fresh\n{NUMBER_STYLE}"
+_NO_PART = b"<none/>"
 _TEXT_PART = re.compile(r"word/(document|footnotes|endnotes)[^/]*\.xml")
 
 
@@ -26,13 +30,13 @@ def from_docx(name: str, data: bytes) -> tuple[str, bool, list[str]]:
         # Pictures are not opened, and neither is any file that the document links to.
         no_picture = mammoth.images.img_element(_no_attributes)
         options = {"convert_image": no_picture, "external_file_access": False}
-        html = mammoth.convert_to_html(plain, style_map="p.Title => h1:fresh", **options).value
+        html = mammoth.convert_to_html(plain, style_map=_STYLE_MAP, **options).value
     except Failure, MemoryError:
         raise
     except Exception:
         # A broken archive or broken XML raises errors of many kinds.
         raise Failure(f"{name} is damaged, or is not a DOCX. Save it again as DOCX.") from None
-    body, has_pictures = from_html(name, html), "<img" in html
+    body, has_pictures = from_html(name, with_item_values(html)), "<img" in html
     # A page number below a scan does not make it text.
     text = "\n\n".join(filter(None, [*above, body, *below])) if body or not has_pictures else ""
     cure = "Save it as a PDF to have that read too."
@@ -58,7 +62,14 @@ def _prepared(
         path: simplified(parts[path], left_out) for path in parts if _TEXT_PART.fullmatch(path)
     }
     body = min(path for path in texts if path.startswith("word/document"))
-    links = fromstring(parts.get(f"word/_rels/{basename(body)}.rels", b"<none/>"))
+    links = fromstring(parts.get(f"word/_rels/{basename(body)}.rels", _NO_PART))
+    paths = {kind: f"word/{kind}.xml" for kind in ("numbering", "styles")} | _linked(links, "Type")
+    if rules := parts.get(paths["numbering"]):
+        numbering = simplified(rules, set())
+        styles = fromstring(parts.get(paths["styles"], _NO_PART))
+        for text in texts.values():
+            write_numbers(text, Lists(numbering, styles))
+        texts[paths["numbering"]] = two_lists(namespace(numbering))
     plain = io.BytesIO()
     with ZipFile(plain, "w") as archive:
         for path, part in parts.items():

@@ -23,22 +23,39 @@ def simplified(part: bytes, left_out: set[str]) -> Element:
     return root
 
 
-def namespace(root: Element) -> str:
+def namespace(element: Element) -> str:
     """Strict documents have another one."""
-    return root.tag.removesuffix(tag_name(root))
+    return element.tag.removesuffix(tag_name(element))
+
+
+def child(element: Element | None, *path: str) -> Element | None:
+    for name in path:
+        element = None if element is None else element.find(namespace(element) + name)
+    return element
+
+
+def attribute(element: Element | None, name: str) -> str:
+    return "" if element is None else element.get(namespace(element) + name, "")
+
+
+def value(element: Element | None, *path: str) -> str:
+    return attribute(child(element, *path), "val")
+
+
+def text_run(word: str, text: str) -> Element:
+    run = Element(f"{word}r")
+    SubElement(run, f"{word}t").text = text
+    return run
 
 
 def _simplify(parent: Element, word: str, left_out: set[str]) -> None:
-    parent[:] = [
-        each for each in parent if not (tag_name(each) in _LOOKS or _is_hidden(each, word))
-    ]
+    parent[:] = [each for each in parent if not _is_unseen(each)]
     for each in parent:
         if (name := tag_name(each)) in _LEFT_OUT:
             left_out.add(_LEFT_OUT[name])
             each.clear()
             each.tag = word + ("p" if name == "altChunk" else "smartTag")
-            mark = SubElement(SubElement(each, f"{word}r"), f"{word}t")
-            mark.text = f"[{_LEFT_OUT[name]} is left out]"
+            each.append(text_run(word, f"[{_LEFT_OUT[name]} is left out]"))
         elif name in _READ_AS:
             each.tag = word + _READ_AS[name]
         elif name == "position" and _RAISED.fullmatch(each.get(f"{word}val", "")):
@@ -53,9 +70,15 @@ def tag_name(element: Element) -> str:
     return element.tag.rpartition("}")[2]
 
 
-def _is_hidden(element: Element, word: str) -> bool:
-    looks = element.find(f"{word}rPr") if element.tag == f"{word}r" else None
-    return looks is not None and is_on(looks.find(f"{word}vanish"))
+def _is_unseen(element: Element) -> bool:
+    match tag_name(element):
+        case "r":
+            return is_on(child(element, "rPr", "vanish"))
+        case "tr":
+            return child(element, "trPr", "del") is not None
+        case name:
+            # A text box is saved twice, as a choice and as a fallback, and must be counted once.
+            return name == "Choice" or name in _LOOKS
 
 
 def is_on(switch: Element | None) -> bool:

@@ -44,6 +44,11 @@ def word_part(body):
     return f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
 
 
+def word_definitions(kind, content):
+    """The part for `kind`, which is numbering or styles."""
+    return {f"word/{kind}.xml": f'<w:{kind} xmlns:w="{_WORD}">{content}</w:{kind}>'}
+
+
 def archive(parts):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as file:
