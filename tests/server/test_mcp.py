@@ -1,6 +1,7 @@
 """Each flow as an MCP tool, for clients on the newest revision and on older ones."""
 
 import asyncio
+import io
 import json
 import signal
 import subprocess
@@ -17,7 +18,9 @@ from support.flows import effect, flow, node, output, tool, value
 from support.mcp_servers import configure
 from support.serving import hosted
 from support.workspace import COMMAND, until
+from wirework.runtime.server import mcp_stdio
 from wirework.runtime.server.api import create_api
+from wirework.runtime.server.mcp_server import create_server
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 DOUBLE = flow([value("a", {"n": "{{ input.n * 2 }}"})], id="double", input=NUMBER)
@@ -236,3 +239,15 @@ def test_requests_that_are_piped_in_are_answered(workspace):
     lines = "\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in messages)
     last = json.loads(workspace.command("mcp", input=lines).stdout.splitlines()[-1])
     assert (last["id"], last["result"]["structuredContent"]) == (2, {"n": 8})
+
+
+async def test_a_line_that_is_too_long_costs_only_its_own_request(project, monkeypatch):
+    monkeypatch.setattr(mcp_stdio, "LONGEST_LINE", 5000)
+    ping = {"method": "ping", "params": {"id": 9, "text": "x" * 10_000}}
+    messages = [{"id": 1, **ping}, {**ping, "id": "b"}, ping, {"id": 4, "method": "ping"}]
+    lines = "\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in messages)
+    await mcp_stdio.serve_stdio(create_server(project), io.StringIO(lines), out := io.StringIO())
+    *refused, last = map(json.loads, out.getvalue().splitlines())
+    assert [reply["id"] for reply in refused] == [1, "b", None]
+    assert all("limit of 32 MB" in reply["error"]["message"] for reply in refused)
+    assert last == {"jsonrpc": "2.0", "id": 4, "result": {}}

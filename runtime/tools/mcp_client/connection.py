@@ -21,6 +21,7 @@ from .faults import NotSent, diagnose
 from .launching import launch_of, own_variables
 from .listing import ServerTool
 from .logins import has_own_key, stored_login
+from .parsing import parse_before_validating
 from .process import ServerProcess
 from .questions import Asker, Questions
 from .remote import http_client, http_streams, sse_streams
@@ -40,6 +41,7 @@ calling: ContextVar[Asker | None] = ContextVar("calling", default=None)
 # What the SDK logs, with a traceback, also reaches the call that it concerns.
 for _name in ("mcp.client", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
+parse_before_validating()
 
 
 class Connection:

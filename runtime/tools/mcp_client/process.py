@@ -6,7 +6,6 @@ The SDK's own transport reads a line of any length, and leaves the process if Wi
 import asyncio
 import math
 import os
-import re
 import signal
 import sys
 from collections.abc import AsyncGenerator, Callable
@@ -24,14 +23,12 @@ from ...flow.errors import Failure
 from .ending import watched
 from .faults import MOST_MESSAGE_BYTES, OVERSIZE, UNREADABLE
 from .launching import IS_WINDOWS
+from .parsing import outer_id
 
 _SECONDS_TO_EXIT = 1
 _KEPT_BYTES = 4096
 # It leads the server's process group, and its input ends when Wirework does, for whatever reason.
 _WATCHER = "trap '' TERM HUP; read _; kill -s TERM 0; sleep 1; kill -s KILL 0"
-_VERSION = rb'(?:\s*,?\s*"jsonrpc"\s*:\s*"2.0"\s*,?)?\s*'
-_FIRST_ID = re.compile(rb"\s*\{" + _VERSION + rb'"id"\s*:\s*(\d+)' + _VERSION + rb',?\s*"(res|err)')
-_LAST_ID = re.compile(rb'"id"\s*:\s*(\d+)' + _VERSION + rb"\}\s*$")
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
@@ -176,9 +173,9 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     def _fail_request(self, start: bytes | bytearray, end: bytes | bytearray, why: str) -> None:
         """Fail the one request that a message answers, so that the others go on."""
-        if found := _FIRST_ID.match(start) or _LAST_ID.search(end):
+        if (id := outer_id(start, end, b"result|error")) is not None:
             error = types.ErrorData(code=types.PARSE_ERROR, message=why)
-            self._send(types.JSONRPCError(jsonrpc="2.0", id=int(found[1]), error=error))
+            self._send(types.JSONRPCError(jsonrpc="2.0", id=id, error=error))
         elif why == OVERSIZE:
             self._note(why.encode())
             self._end()
