@@ -55,7 +55,8 @@ def _merged_items(base: list[str], theirs: list[str], ours: list[str]) -> list[s
 def _fates(base: list[str], changed: list[str]) -> list[list[str]]:
     """What was put before the first item, and then what became of each."""
     fates: list[list[str]] = [[] for _ in range(len(base) + 1)]
-    matcher = SequenceMatcher(None, base, changed, autojunk=False)
+    # Without `autojunk`, many equal items, such as blank lines, take cubic time.
+    matcher = SequenceMatcher(None, base, changed, autojunk=True)
     for _, start, end, new_start, new_end in matcher.get_opcodes():
         for offset, item in enumerate(changed[new_start:new_end], 1):
             fates[min(start + offset, end)].append(item)

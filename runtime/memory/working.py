@@ -75,13 +75,15 @@ def change(
             raise Failure(" ".join(wrong))
     if stored is not None and seen is not None:
         new = (merged_text if isinstance(new, str) else merged)(seen, stored, new)
+        _require_short(new, ", including what was added meanwhile")
     notes.write_working(connection, subject, thread, new, schema)
     return new
 
 
-def _require_short(value: Json) -> None:
+def _require_short(value: Json, counting: str = "") -> None:
     if len(as_text(value)) > MOST_CHARACTERS:
-        raise Failure(f"Working memory holds at most {MOST_CHARACTERS:,} characters. Shorten it.")
+        most = f"{MOST_CHARACTERS:,} characters{counting}"
+        raise Failure(f"Working memory holds at most {most}. Shorten it.")
 
 
 def _unfinished(schema: Json) -> Json:

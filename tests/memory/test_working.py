@@ -1,4 +1,5 @@
 import random
+from difflib import SequenceMatcher
 
 import pytest
 
@@ -118,3 +119,21 @@ async def test_it_holds_20_000_characters_and_no_more(say, project, model):
     await say("Hi.", *updates, "Ok.", memory=memory(TEMPLATE))
     assert "at most 20,000 characters" in model.tool_results()[1]
     assert await stored(project) == ["x" * 20_000]
+
+
+async def test_two_changes_cannot_pass_the_limit_together(project):
+    await project.memory.set_working("local", "x" * 15_000, space="main")
+    with pytest.raises(Refused, match="20,000 characters, including what was added meanwhile"):
+        await project.memory.set_working("local", "y" * 15_000, space="main", seen="")
+    assert await stored(project) == ["x" * 15_000]
+
+
+def test_a_merge_does_not_search_from_each_blank_line(monkeypatch):
+    searches, search = [], SequenceMatcher.find_longest_match
+    monkeypatch.setattr(
+        SequenceMatcher, "find_longest_match", lambda *args: searches.append(1) or search(*args)
+    )
+    base = "\n\n".join(f"- Fact {number}" for number in range(150))
+    ours = base.replace("-", "*")
+    assert merged_text(base, f"New\n{base}", ours) == f"New\n{ours}"
+    assert len(searches) < 10
