@@ -57,12 +57,16 @@ class Index:
         self.size += len(rows.facts["number"])
         self.next_number = int(rows.facts["number"][-1]) + 1
         self.models |= set(np.unique(rows.facts["model"]).tolist())
-        owners = np.arange(start, self.size, dtype=np.uint64).repeat(rows.facts["terms"])
+        # In place where it can be, since one long text has millions.
+        new = np.left_shift(rows.terms, _ROW_BITS, dtype=np.uint64)
+        new |= np.arange(start, self.size, dtype=np.uint32).repeat(rows.facts["terms"])
         old, recent = self._postings
-        recent = np.concatenate([recent, rows.terms.astype(np.uint64) << _ROW_BITS | owners])
-        if 32 * len(recent) > len(old):
-            old, recent = np.sort(np.concatenate([old, recent])), np.empty(0, np.uint64)
-        self._postings = [old, np.sort(recent)]
+        if 32 * (len(recent) + len(new)) > len(old):
+            old, recent = np.concatenate([old, recent, new]), np.empty(0, np.uint64)
+            old.sort()
+        else:
+            recent = np.sort(np.concatenate([recent, new]))
+        self._postings = [old, recent]
         self._by_place = None
         self._changes += self.size - start
 

@@ -1,7 +1,6 @@
 """What the index keeps of each text. The text itself stays in SQL."""
 
 import re
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,12 +66,12 @@ def rows_for(entries: list[Entry], embedder: Embedder, in_use: set[int]) -> Embe
     for model in set(models):
         its = np.flatnonzero(facts["model"] == model)
         vectors[its] = embedder.embed([entries[row].text for row in its.tolist()], model)
-    return Rows(facts, np.fromiter(chain(*found), np.uint32)), unit(vectors)
+    return Rows(facts, np.concatenate(found, dtype=np.uint32)), unit(vectors)
 
 
 def _traits(text: str) -> tuple[bool, bool, int]:
     ending, label = text[-_ENDING:].rstrip(), _LABEL.match(text)
-    names = terms(label[1]) if label else []
+    names = terms(label[1] if label else "")
     return any(mark in ending for mark in _MARKS), ending.endswith(_MARKS), names[0] if names else 0
 
 

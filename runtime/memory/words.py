@@ -1,6 +1,7 @@
 """The terms of a text: what two texts must share to match by their words."""
 
 import unicodedata
+from array import array
 from importlib import import_module
 from typing import Any
 from zlib import crc32
@@ -13,6 +14,8 @@ _UNSPACED = regex.compile(
     r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}\u30fc\p{Han}\p{Hangul}]+"
 )
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
+# As Python's strings, all of a long text's words would take a hundred times its size.
+_SLICE = regex.compile(r".{1,16384}[\p{L}\p{N}\p{M}]{0,16384}", regex.DOTALL)
 _ACCENTS = regex.compile("[\u0300-\u036f]")
 _COMMON = frozenset(
     """a about after all also am an and any are as at be because been before being both but by can
@@ -23,8 +26,15 @@ _COMMON = frozenset(
 )
 
 
-def terms(text: str) -> list[int]:
+def terms(text: str) -> array[int]:
     """A number for each word's stem. Unspaced scripts give each character and each pair."""
+    found = array("I")
+    for part in _SLICE.finditer(text):
+        found.extend(_terms(part[0]))
+    return found
+
+
+def _terms(text: str) -> list[int]:
     if not text.isascii():
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
         text = _UNSPACED.sub(_pieces, unicodedata.normalize("NFC", bare))

@@ -12,6 +12,7 @@ import pytest
 from support.flows import flow, node, output
 from wirework.runtime import Project
 from wirework.runtime.flow.errors import Failure
+from wirework.runtime.memory import words
 from wirework.runtime.memory.table import Table
 
 NOTES = ["The invoice is due in March.", "I am allergic to peanuts.", "We fly to Oslo."]
@@ -287,3 +288,11 @@ async def test_many_single_notes_at_once_are_all_kept_in_few_files(act, workspac
     assert sorted(texts(await act("recall", "note", top_k=100))) == sorted(notes)
     assert len(files(workspace)) < 90
     assert texts(await act("recall", "79"))[0] == notes[79]
+
+
+def test_a_long_text_gives_the_same_terms_a_slice_at_a_time(monkeypatch):
+    text = "Crème brûlée, 我们飞往奥斯陆。Flying otters\n"
+    once = words.terms(text)
+    monkeypatch.setattr(words, "_terms", read := Mock(wraps=words._terms))
+    assert words.terms(text * 2000) == once * 2000
+    assert max(len(call.args[0]) for call in read.call_args_list) < 20_000
