@@ -14,6 +14,7 @@ from ..flow.errors import Failure
 from ..flow.events import CallUsage
 from ..flow.services import Service
 from ..flow.values import JsonObject, excerpt
+from ..store.files import MAX_FILE_BYTES
 from .client import name_mistake, pause_after
 from .errors import ModelError
 from .recordings import RECORDING_SUFFIXES, is_recording
@@ -72,6 +73,7 @@ class Speech(Service):
         audio, mime = bytearray(), _MP3
         if not _is_own(model, self.services.get(Config)):
             manner = manner | {"response_format": _FORMATS.get(model.partition("/")[0])}
+        spoken, total = 0, sum(map(len, pieces))
         for piece in pieces:
             reply = await self._call(steps, "aspeech", model, manner | {"input": piece})
             mime = _audio_type(model, reply)
@@ -80,6 +82,7 @@ class Speech(Service):
                 limit = f"{_CHARACTERS_A_REQUEST:,} characters"
                 raise Failure(f"The model {model} gives {mime}, so its limit is {limit}.")
             audio += reply.content
+            _require_room(len(audio), spoken := spoken + len(piece), total)
         return f"speech{_suffix(mime)}", bytes(audio), mime
 
     def _chosen(self, given: str | None, option: str) -> str:
@@ -112,6 +115,13 @@ class Speech(Service):
         except ModelError as error:
             too_large = f"was sent more than it takes at once. Split it. It said: {error.quote}"
             raise Failure(f"The model {model} {too_large if error.overflowed else error}") from None
+
+
+def _require_room(size: int, spoken: int, total: int) -> None:
+    """Each request is paid for, so stop once the rest would not fit even in half as many bytes."""
+    if size + (total - spoken) * size / spoken / 2 > MAX_FILE_BYTES:
+        most = f"about {MAX_FILE_BYTES * spoken // size:,} characters of this voice"
+        raise Failure(f"The audio would pass a file's limit of 50 MB, {most}. Split the text.")
 
 
 def _is_own(model: str, config: Config) -> bool:

@@ -3,6 +3,7 @@ import pytest
 from support.flows import flow, node, output
 from support.model import agent_flow
 from support.voices import silence, voices
+from wirework.runtime.models import speech
 
 LISTEN = flow([node("listen", "transcribe")])
 SPEAK = flow([node("talk", "speak")])
@@ -117,3 +118,14 @@ async def test_100_000_characters_are_spoken_and_no_more(project, voice):
     assert "limit is 100,000" in (await project.run(SPEAK, f"{text}!")).error.message
     assert voice.requests == []
     assert output(await project.run(SPEAK, text))["text"] == text
+
+
+@pytest.mark.parametrize(("room", "requests"), [(2, 1), (4, 4)])
+async def test_speaking_stops_once_the_audio_cannot_fit_a_file(
+    project, voice, monkeypatch, room, requests
+):
+    monkeypatch.setattr(speech, "MAX_FILE_BYTES", room * len(silence()))
+    voice.mime = "audio/mpeg"
+    result = await project.run(SPEAK, "word " * 4000)
+    assert f"limit of 50 MB, about {room * 3999:,} characters" in result.error.message
+    assert len(voice.requests) == requests
