@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterator
 
 from .adapter import units
 
-# A line's indentation belongs to it.
-_GAP = re.compile(r"\s*\n|\s*\Z| ?")
-
 
 def split(text: str, limit: int, escape: Callable[[str], str]) -> Iterator[str]:
     """Parts that are no longer than the limit once they are escaped."""
-    start = 0
-    while (gap := _GAP.match(text, start)) and (start := gap.end()) < len(text):
+    # A line's indentation belongs to it, unless that alone would fill a part.
+    gaps, start = re.compile(rf"\s*\n|\s*\Z|\s{{{limit},}}| ?"), 0
+    while (gap := gaps.match(text, start)) and (start := gap.end()) < len(text):
         part = _fitting(text[start : start + limit], limit, escape)
         if start + len(part) < len(text):
             breaks = (part.rfind(mark, len(part) // 2) for mark in ("\n\n", "\n", " "))

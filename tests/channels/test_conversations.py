@@ -205,6 +205,7 @@ async def test_what_is_said_in_private_is_not_recalled_in_a_group(bot, platform)
         (" \n ", []),
         ("one two\n\nthree four five", ["one two", "three four", "five"]),
         ("if a and b:\n  go()", ["if a and b:", "  go()"]),
+        ("a" + " " * 30 + "b", ["a" + " " * 10, "b"]),
         ("😀" * 7, ["😀" * 6, "😀"]),
         ("&" * 7, ["&" * 6, "&"]),
     ],
