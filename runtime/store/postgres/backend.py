@@ -32,7 +32,9 @@ AND state_change < now() - make_interval(secs => %s)
 """
 # An entry of an index has 2,704 bytes, and some hold three names.
 _LONGEST_NAME = 800
-_TOO_LONG = f"the name of a user, a thread or a source is over its limit of {_LONGEST_NAME} bytes"
+_TOO_LONG = (
+    f"the name of a user, thread, space or source is over its limit of {_LONGEST_NAME} bytes"
+)
 
 
 class _Seen(threading.local):
