@@ -1,6 +1,7 @@
 """HTML as Markdown, which keeps its headings, lists and tables."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 from textwrap import indent
 from typing import Any
@@ -11,8 +12,9 @@ from markdownify import MarkdownConverter
 from ..flow.errors import Failure
 from .tables import require_room
 
-# Their parsers hold some fifty times the size of the markup in memory.
 _MOST_MARKUP_BYTES = 30 * 2**20
+# The parsers hold about a kilobyte for each, however few bytes it is written in.
+_MOST_ELEMENTS = 500_000
 _NOT_CONTENT = {"script", "style", "template", "noscript", "svg", "nav", "title"}
 # HTML lets a page leave out these end tags, which Python's parser does not know.
 _ENDED_BY = {
@@ -33,6 +35,8 @@ _Converter: Any = MarkdownConverter
 
 def from_html(name: str, html: str) -> str:
     require_small(name, len(html))
+    # An end tag that ends nothing still divides the text.
+    require_few(name, max(ends := html.count("</"), html.count("<") - ends))
     try:
         page = _Page(html, "html.parser", store_line_numbers=False)
         return _Markdown(name).convert_soup(page).strip()
@@ -45,12 +49,28 @@ def require_small(name: str, size: int) -> None:
         raise Failure(f"{name} holds more than the limit of 30 MB of markup. Split it.")
 
 
+def require_few(name: str, elements: int) -> None:
+    if elements > _MOST_ELEMENTS:
+        raise Failure(
+            f"{name} has more than the limit of {_MOST_ELEMENTS:,} elements, such as cells and "
+            "paragraphs. Split it, or save a long table as CSV."
+        )
+
+
 class _Page(BeautifulSoup):
     def handle_starttag(self, name: str, *args: Any, **options: Any) -> Tag | None:
         self.endData()
         while self.currentTag and self.currentTag.name in _ENDED_BY.get(name, ()):
             self.popTag()
-        return super().handle_starttag(name, *args, **options)
+        # It could not be converted, and each level makes the rest slower to parse.
+        if len(self.tagStack) > sys.getrecursionlimit():
+            raise RecursionError
+        tag = super().handle_starttag(name, *args, **options)
+        if tag and tag.is_empty_element:
+            # Or the parser would list each <br>, and search that list at every end tag.
+            self.popTag()
+            return None
+        return tag
 
 
 class _Markdown(_Converter):

@@ -11,15 +11,16 @@ from zipfile import ZipFile
 
 from ..flow.errors import Failure
 from .decoding import unreadable
-from .markup import from_html, require_small
+from .markup import from_html, require_few, require_small
 from .word_lists import Lists
 from .word_numbers import NUMBER_STYLE, two_lists, with_item_values, write_numbers
-from .word_xml import is_on, namespace, simplified, tag_name
+from .word_xml import elements_in, is_on, namespace, simplified, tag_name
 
 mammoth: Any = import_module("mammoth")
 _STYLE_MAP = f"p.Title => h1:fresh\n{NUMBER_STYLE}"
 _NO_PART = b"<none/>"
-_TEXT_PART = re.compile(r"word/(document|footnotes|endnotes)[^/]*\.xml")
+_MARKUP_PART = re.compile(r"(word/)?(_rels/)?[^/]*\.(xml|rels)")
+_BESIDE_THE_BODY = ("footnotes", "endnotes", "numbering", "styles")
 
 
 def from_docx(name: str, data: bytes) -> tuple[str, bool, list[str]]:
@@ -45,25 +46,27 @@ def from_docx(name: str, data: bytes) -> tuple[str, bool, list[str]]:
 
 
 def _parts(name: str, data: bytes) -> dict[str, bytes]:
-    """The markup, without the pictures, fonts and other files that lie beside it."""
+    """The markup, without the pictures, charts and other files that lie beside it."""
     with ZipFile(io.BytesIO(data)) as archive:
-        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+        parts = [part for part in archive.infolist() if _MARKUP_PART.fullmatch(part.filename)]
         if not any(part.filename.startswith("word/") for part in parts):
             raise unreadable(name)
         require_small(name, sum(part.file_size for part in parts))
-        return {part.filename: archive.read(part) for part in parts}
+        markup = {part.filename: archive.read(part) for part in parts}
+    require_few(name, sum(map(elements_in, markup.values())))
+    return markup
 
 
 def _prepared(
     parts: dict[str, bytes], left_out: set[str]
 ) -> tuple[io.BytesIO, list[str], list[str]]:
     """A DOCX for mammoth, and the lines of the page headers and footers, which it passes over."""
-    texts = {
-        path: simplified(parts[path], left_out) for path in parts if _TEXT_PART.fullmatch(path)
-    }
-    body = min(path for path in texts if path.startswith("word/document"))
+    package = fromstring(parts.get("_rels/.rels", _NO_PART))
+    body = _linked(package, "Type").get("officeDocument", "word/document.xml")
     links = fromstring(parts.get(f"word/_rels/{basename(body)}.rels", _NO_PART))
-    paths = {kind: f"word/{kind}.xml" for kind in ("numbering", "styles")} | _linked(links, "Type")
+    paths = {kind: f"word/{kind}.xml" for kind in _BESIDE_THE_BODY} | _linked(links, "Type")
+    with_text = (body, paths["footnotes"], paths["endnotes"])
+    texts = {path: simplified(parts[path], left_out) for path in with_text if path in parts}
     if rules := parts.get(paths["numbering"]):
         numbering = simplified(rules, set())
         styles = fromstring(parts.get(paths["styles"], _NO_PART))

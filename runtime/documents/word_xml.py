@@ -14,13 +14,23 @@ _LEFT_OUT = {"oMath": "an equation", "oMathPara": "an equation", "altChunk": "an
 # By six half-points or more, which is how LibreOffice may save an exponent.
 _RAISED = re.compile(r"[6-9]|[1-9]\d")
 # Most of a document is formatting, which costs mammoth time and memory and gives no text.
-_LOOKS = {"rFonts", "sz", "szCs", "color", "lang", "spacing", "shd", "tabs", "tcBorders", "tcW"}
+_LOOKS = {
+    *("rFonts", "sz", "szCs", "bCs", "iCs", "color", "lang", "noProof", "proofErr"),
+    *("spacing", "shd", "tabs", "jc", "ind", "bidi", "widowControl", "cnfStyle"),
+    *("tcBorders", "tcMar", "tcW", "vAlign", "top", "bottom", "left", "right"),
+}
+_LOOKS_TAG = re.compile(rf"<w:(?:{'|'.join(_LOOKS)})[ />]".encode())
 
 
 def simplified(part: bytes, left_out: set[str]) -> Element:
     root = fromstring(part)
     _simplify(root, namespace(root), left_out)
     return root
+
+
+def elements_in(part: bytes) -> int:
+    """About how many `simplified` would keep, in a small part of the time that parsing takes."""
+    return part.count(b"<") - part.count(b"</") - _LOOKS_TAG.subn(b"", part)[1]
 
 
 def namespace(element: Element) -> str:

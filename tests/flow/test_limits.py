@@ -6,19 +6,22 @@ from pathlib import Path
 
 import pytest
 
-from support.documents import pdf
+from support.documents import archive, docx, pdf, word_part
 from support.flows import flow, node, output, value
 from wirework.runtime import Refused
 from wirework.runtime.cli.inputs import read_json
+from wirework.runtime.documents import markup
+from wirework.runtime.documents.reading import read_document
 from wirework.runtime.evals import datasets
+from wirework.runtime.flow.errors import Failure
 
 MB = 2**20
 
 
-def peak_of_refusing(action, message):
+def peak_of_refusing(action, message, error=Refused):
     tracemalloc.start()
     try:
-        with pytest.raises(Refused, match=message):
+        with pytest.raises(error, match=message):
             action()
         return tracemalloc.get_traced_memory()[1]
     finally:
@@ -63,6 +66,35 @@ def test_a_dataset_is_read_no_further_than_its_limit(project, workspace, monkeyp
 
 def test_a_dataset_that_is_one_list_is_looked_at_no_further_than_its_limit():
     assert len(datasets.json_lines("a.json", "[{}, {}, {}]", most_rows=2)) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("a.html", lambda n: b"<p>x</p>" * n),
+        ("a.html", lambda n: b"x</b>" * n),
+        ("a.docx", lambda n: archive({"word/document.xml": word_part("<w:p/>" * n)})),
+    ],
+    ids=["html", "end tags", "docx"],
+)
+def test_elements_are_counted_before_they_are_parsed(name, make):
+    data = make(500_001)
+    read_document("a.docx", docx("The first call also imports."))
+    assert peak_of_refusing(lambda: read_document(name, data), "500,000 elem", Failure) < 20 * MB
+
+
+def test_a_page_is_parsed_no_deeper_than_it_can_be_read():
+    deep = b"<div>" * 100_000
+    read_document("a.html", b"<p>The first call also imports.")
+    assert peak_of_refusing(lambda: read_document("a.html", deep), "too deeply", Failure) < 5 * MB
+
+
+def test_markup_at_the_limit_of_elements_without_its_formatting(monkeypatch):
+    monkeypatch.setattr(markup, "_MOST_ELEMENTS", 6)
+    assert read_document("a.html", b"<p>x</p>" * 6).value.count("x") == 6
+    body = word_part('<w:p><w:r><w:rPr><w:sz w:val="9"/></w:rPr><w:t>x</w:t></w:r></w:p>')
+    parts = {"word/document.xml": body, "word/charts/chart1.xml": "<chart/>"}
+    assert read_document("a.docx", archive(parts)).value == "x"
 
 
 async def test_a_pdf_at_the_limit_of_pages_and_one_past_it(project):
