@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from importlib import import_module
@@ -22,7 +23,9 @@ _in_use = Lock()
 # PDFium marks a hyphen at the end of a line with one of these, and joins the lines.
 _HYPHEN = regex.compile("[\x02\ufffe]")
 # Any other belongs to what it joins, as in AB-1234 and Smith-Jones.
-_BROKEN_WORD = regex.compile("(?<=\\p{Ll})[\x02\ufffe](?=\\p{Ll})")
+_BROKEN_WORD = regex.compile(r"[\x02\ufffe](?<=(\p{L}*\p{Ll}).)(?=(\p{Ll}\p{L}*))")
+_WORD = regex.compile(r"\p{L}+")
+_COMPOUND = regex.compile(r"[-\u2010\u2011](?<=(\p{L}+).)(?=(\p{L}+))")
 # More than a blank page's background and rules, and fewer than a line of outlined letters.
 _STROKES_OF_A_DRAWING = 30
 _LONGEST_STAMP, _SAMPLED_LETTERS = 80, 20
@@ -45,11 +48,12 @@ def pages(name: str, data: bytes) -> list[Page]:
             document.init_forms()
             if len(document) > MOST_PAGES:
                 raise Failure(f"{name} has more than the limit of {MOST_PAGES:,} pages. Split it.")
-            return [_page(page) for page in document]
+            found = [_page(page) for page in document]
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise encrypted(name) from None
         raise Failure(f"{name} is damaged, or is not a PDF. Save it again as a PDF.") from None
+    return _with_whole_words(found)
 
 
 def doubts(name: str, found: list[Page]) -> list[str]:
@@ -67,9 +71,26 @@ def encrypted(name: str) -> Failure:
     return Failure(f"{name} is encrypted. Save a copy without a password, and load that.")
 
 
+def _with_whole_words(found: list[Page]) -> list[Page]:
+    """A broken word keeps its hyphen if the document more often spells it with one than without."""
+    words, compounds = Counter[str](), Counter[tuple[str, str]]()
+    for page in found:
+        words.update(_WORD.findall(text := (page.text or "").lower()))
+        compounds.update(_COMPOUND.findall(text))
+
+    def joint(broken: regex.Match[str]) -> str:
+        start, end = broken[1].lower(), broken[2].lower()
+        return "-" if compounds[start, end] > words[start + end] else ""
+
+    return [
+        page._replace(text=page.text and _HYPHEN.sub("-", _BROKEN_WORD.sub(joint, page.text)))
+        for page in found
+    ]
+
+
 def _page(page: Any) -> Page:
     with closing(page), closing(page.get_textpage()) as layer:
-        printed = _HYPHEN.sub("-", _BROKEN_WORD.sub("", layer.get_text_range()))
+        printed = layer.get_text_range()
         text = "\n".join([printed, *_entries(page)])
         if not (text := text.replace("\r\n", "\n").replace("\r", "\n").strip()):
             return Page(None if _is_drawn(page) else "", is_stamped=False, is_garbled=False)

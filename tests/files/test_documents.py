@@ -4,6 +4,7 @@ from cProfile import Profile
 from unittest.mock import Mock
 
 import pytest
+from bs4.builder._htmlparser import BeautifulSoupHTMLParser
 
 from support.documents import archive, pdf, word_part
 from wirework.runtime.documents.reading import read_document
@@ -77,6 +78,17 @@ def test_the_headers_and_footers_that_are_shown():
     assert word(content, parts).value == "Acme\n\nBody\n\nIBAN"
 
 
+def test_the_body_may_have_any_name():
+    kind = f"{OFFICE}/relationships/officeDocument"
+    link = f'<Relationship Id="1" Type="{kind}" Target="/word/b.xml"/>'
+    package = "http://schemas.openxmlformats.org/package/2006/relationships"
+    parts = {
+        "_rels/.rels": f'<Relationships xmlns="{package}">{link}</Relationships>',
+        "word/b.xml": paragraph(run("40", "<w:dstrike/>")),
+    }
+    assert read_document("a.docx", archive(parts)).value == "~~40~~"
+
+
 def test_an_embedded_file_is_not_counted_as_markup():
     assert word(run("Body"), {"word/embeddings/a.bin": bytes(31 * 2**20)}).value == "Body"
 
@@ -122,6 +134,18 @@ def test_a_long_list_takes_no_more_work_than_many_short_ones():
     assert calls(1, 4000) < 3 * calls(40, 100)
 
 
+def test_line_breaks_are_not_looked_through_at_every_end_tag(monkeypatch):
+    listed, handle = [], BeautifulSoupHTMLParser.handle_endtag
+
+    def end_tag(parser, *args, **options):
+        listed.append(len(parser.already_closed_empty_element))
+        handle(parser, *args, **options)
+
+    monkeypatch.setattr(BeautifulSoupHTMLParser, "handle_endtag", end_tag)
+    assert html("<b>a</b><br>b<br/>c<br></br><i>d</i>") == "**a**  \nb  \nc  \n*d*"
+    assert max(listed) == 0
+
+
 def test_merged_cells_count_toward_the_limit():
     with pytest.raises(Failure, match="4 million cells"):
         html("<table>" + "<tr><td colspan=1000>" * 4200)
@@ -130,6 +154,11 @@ def test_merged_cells_count_toward_the_limit():
 def test_a_hyphen_in_a_name_or_a_code_is_kept():
     data = pdf("inter-\nnational AB-\n1234 Smith-\nJones")
     assert read_document("a.pdf", data).value == "international AB-1234 Smith-Jones"
+
+
+def test_a_broken_word_is_spelled_as_it_is_elsewhere():
+    data = pdf("Well-\nknown, co-\noperate", "A well-known co-operate cooperate cooperate")
+    assert read_document("a.pdf", data).content[0] == "Well-known, cooperate"
 
 
 def test_what_was_typed_into_a_pdf():
