@@ -25,7 +25,6 @@ from ..runtime.cli.session import tell
 from ..runtime.config import Config
 from ..runtime.flow.document import MAX_FILE_BYTES
 from ..runtime.flow.errors import Refused
-from ..runtime.flow.values import MAX_VALUE_BYTES
 from ..runtime.project import Project
 from ..runtime.runs.library import flow_bytes
 from ..runtime.server.api import create_api
@@ -40,6 +39,8 @@ _PAGES = (
     *("", "runs", "metrics", "inbox", "evals", "tests"),
     *("memory", "knowledge", "tokens", "settings", "setup"),
 )
+# The page refuses a larger one. At uvicorn's 16 MB, the connection would drop without a word.
+_LARGEST_EVENT = 16 * 2**20 - 1024
 _PAGE_HEADERS = {
     "Cache-Control": "no-cache",
     # Otherwise a browser may look up the hosts of the links in a model's answer.
@@ -110,8 +111,7 @@ def _backend(studio: Studio, api: Starlette, pages: Path) -> ASGIApp:
         REFLEX_SECRET_KEY=derived(b"session key"),
         # Reflex checks origins too, and a proxy may not pass on the Host that the page has.
         REFLEX_DEPLOY_URL=(server and server.public_url) or "",
-        # Reflex drops a larger event without a word.
-        REFLEX_SOCKET_MAX_HTTP_BUFFER_SIZE=str(MAX_VALUE_BYTES),
+        REFLEX_SOCKET_MAX_HTTP_BUFFER_SIZE=str(_LARGEST_EVENT),
     )
     sys.unraisablehook = _unless_exiting
     with chdir(WEB):

@@ -11,6 +11,8 @@ from reflex.event import no_args_event_spec, passthrough_event_spec
 from reflex.vars import VarData
 from reflex.vars.function import FunctionStringVar
 
+from ...runtime.store.files import MAX_FILE_BYTES
+
 REACT_FLOW = "@xyflow/react@13.1.0"
 
 
@@ -49,6 +51,7 @@ class FilePicker(_Widget):
     label: rx.Var[str]
     accept: rx.Var[str]
     multiple: rx.Var[bool]
+    most_bytes: rx.Var[int] = rx.Var.create(MAX_FILE_BYTES)
     on_done: rx.EventHandler[passthrough_event_spec(dict[str, str])]
 
 

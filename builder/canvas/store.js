@@ -1,5 +1,6 @@
 // The editor's link to the studio: views come down as patches, and edits go up until they arrive.
 import { useSyncExternalStore } from "react";
+import { admits } from "./limits.js";
 
 const RESEND_MS = 2000;
 
@@ -54,6 +55,7 @@ function post(entry) {
 }
 
 export function send(edit) {
+  if (!admits(edit)) return;
   outbox.push({ number: ++number, edit, page: location.pathname });
   post(outbox.at(-1));
 }

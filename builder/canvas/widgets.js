@@ -6,6 +6,7 @@ import { python } from "@codemirror/lang-python";
 import { useTheme } from "$/utils/react-theme";
 import "@fontsource-variable/inter/wght.css";
 import { completing, insertExpression, marking } from "./expressions.js";
+import { tooLarge } from "./limits.js";
 import { isSending, subscribe } from "./store.js";
 import "./studio.css";
 
@@ -149,18 +150,21 @@ export function TextBox({ value, kind, label, placeholder, completes, onCommit }
 }
 
 /** Posts each file's bytes as they are, so that the server reads it as it reads any other. */
-export function FilePicker({ url, label, accept, multiple, onDone }) {
+export function FilePicker({ url, label, accept, multiple, mostBytes, onDone }) {
+  async function post(file) {
+    if (file.size > mostBytes) return { error: tooLarge(file.name, mostBytes) };
+    try {
+      const address = new URL(url, location.href);
+      address.searchParams.set("name", file.name);
+      return await (await fetch(address, { method: "POST", body: file })).json();
+    } catch {
+      return { error: `${file.name} could not be sent. Is the studio still running?` };
+    }
+  }
   async function onChange({ target }) {
     const files = [...target.files];
     target.value = "";
-    for (const file of files)
-      try {
-        const address = new URL(url, location.href);
-        address.searchParams.set("name", file.name);
-        onDone(await (await fetch(address, { method: "POST", body: file })).json());
-      } catch {
-        onDone({ error: `${file.name} could not be sent. Is the studio still running?` });
-      }
+    for (const file of files) onDone(await post(file));
   }
   return h("input", {
     type: "file",

@@ -10,6 +10,12 @@ from support.forking import forked_studio
 from support.studio import Person, serving
 from support.workspace import COMMAND
 
+PASTE = """(length) => {
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", "x".repeat(length));
+  document.body.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}"""
+
 
 async def choose_file(person, data):
     file = {"name": "mine.json", "mimeType": "application/json", "buffer": data}
@@ -28,6 +34,11 @@ async def test_imports_are_refused_with_the_cause_or_come_back_unchanged(person,
     await person.is_told("A flow is an object")
     await choose_file(person, b" " * 11_000_000)
     await person.is_told("larger than the limit of 10 MB")
+    # The page sent nothing, so the server is asked too.
+    sent = await page.request.post(
+        person.address.replace("/?", "/studio/import?"), data=b" " * 11_000_000, max_redirects=0
+    )
+    assert "larger than the limit of 10 MB" in await sent.text()
     assert len(list((workspace.root / "exported_flows").iterdir())) == 2
 
     title = "<img src=x onerror=alert(1)> <reflex.Var>1</reflex.Var> `${1}` é"
@@ -35,6 +46,8 @@ async def test_imports_are_refused_with_the_cause_or_come_back_unchanged(person,
     await choose_file(person, json.dumps(document, ensure_ascii=False).encode("utf-16"))
     await expect(person.node("a")).to_contain_text(title)
     await expect(person.node("b").locator(".flag")).to_be_visible()
+    await page.evaluate(PASTE, 17_000_000)
+    await person.is_told("It was not pasted")
     await person.select("b")
     await person.press("Save")
     async with page.expect_download() as downloading:
