@@ -1,6 +1,7 @@
 """Copies nodes as a small flow document, and pastes such a document into another."""
 
 import re
+from collections.abc import Iterator
 from copy import deepcopy
 
 from ...runtime.catalog import installed_node_types
@@ -87,8 +88,10 @@ def paste(
 def _with_free_ids(copy: Outline, home: Outline) -> JsonObject:
     taken = {*home.nodes, *copy.nodes, *RESERVED}
     names: dict[str, str] = {}
+    free: dict[str, Iterator[str]] = {}
     for old in filter(home.nodes.__contains__, copy.nodes):
-        names[old] = nodes.free_name(re.sub(r"_\d+$", "", old), taken)
+        base = re.sub(r"_\d+$", "", old)
+        names[old] = next(free.setdefault(base, nodes.free_names(base, taken)))
         taken.add(names[old])
     rename_all(copy, names)
     return copy.document

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container as Names
+from collections.abc import Iterator
 from itertools import count
 
 from ...runtime.flow.document import END, RESERVED, START, id_mistake
@@ -14,9 +15,13 @@ from .outline import Outline, canvas_key, entries, kind_of, layout_keys, objects
 from .settings import starting_settings
 
 
-def free_name(base: str, taken: Names[str]) -> str:
+def free_names(base: str, taken: Names[str]) -> Iterator[str]:
     names = (base if number == 1 else f"{base}_{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
+    return (name for name in names if name not in taken)
+
+
+def free_name(base: str, taken: Names[str]) -> str:
+    return next(free_names(base, taken))
 
 
 def add(outline: Outline, kind: type[Node], owner: str, *, wired: bool, tool: str = "") -> str:
@@ -38,7 +43,7 @@ def move(outline: Outline, key: str, owner: str, x: float, y: float) -> None:
     if key in outline.nodes and owner != home:
         if owner in outline.within(name):
             raise refusal("cycle", "A frame cannot go inside itself.")
-        _leave(outline, name)
+        _leave(outline, {name})
         enter(outline, outline.nodes[name], owner, wired=True)
     place(outline, key, owner, x, y)
 
@@ -57,28 +62,34 @@ def enter(outline: Outline, node: JsonObject, owner: str, *, wired: bool) -> Non
     graph = outline.graphs[owner]
     frame = kind_of(outline.nodes[owner]) if owner else None
     takes_arms = frame and issubclass(frame, Container) and frame.keys_result
-    is_first = frame and not objects(graph, "nodes") and not objects(graph, "edges")
-    is_attached = any(node["id"] in wiring.attached(*socket) for socket in outline.sockets())
+    gets_wires = (
+        wired
+        and frame
+        and (takes_arms or not (objects(graph, "nodes") or objects(graph, "edges")))
+        and not wiring.is_attached(outline, node["id"])
+    )
     entries(graph, "nodes").append(node)
     outline.nodes[node["id"]], outline.owners[node["id"]] = node, owner
-    if wired and (takes_arms or is_first) and not is_attached:
+    if gets_wires:
         wiring.connect(outline, canvas_key(owner, START), None, node["id"])
         if not ports_of(kind_of(node), node):
             wiring.connect(outline, node["id"], None, canvas_key(owner, END))
 
 
-def _leave(outline: Outline, node_id: str) -> None:
-    wiring.isolate(outline, node_id)
-    graph, node = outline.graphs[outline.owners[node_id]], outline.nodes[node_id]
-    graph["nodes"] = [other for other in graph["nodes"] if other is not node]
+def _leave(outline: Outline, node_ids: set[str]) -> None:
+    wiring.isolate(outline, *node_ids)
+    gone = {id(outline.nodes[node_id]) for node_id in node_ids}
+    for owner in {outline.owners[node_id] for node_id in node_ids}:
+        graph = outline.graphs[owner]
+        graph["nodes"] = [node for node in graph["nodes"] if id(node) not in gone]
 
 
 def delete(outline: Outline, node_ids: list[str]) -> None:
     doomed = {inner for top in node_ids if top in outline.nodes for inner in outline.within(top)}
-    sockets = list(outline.sockets())
-    for node_id in doomed:
-        _leave(outline, node_id)
-        for host, setting in sockets:
+    _leave(outline, doomed)
+    for host, setting in list(outline.sockets()):
+        for node_id in doomed.intersection(map(str, wiring.attached(host, setting))):
             wiring.detach(host, setting, node_id)
+    for node_id in doomed:
         for key in layout_keys(node_id):
             outline.layout.pop(key, None)

@@ -27,7 +27,7 @@ def add(layout: JsonObject, x: float, y: float, like: JsonObject | None = None) 
 
 
 def place(layout: JsonObject, key: str, x: float, y: float, *size: float) -> None:
-    if key in notes_in(layout):
+    if notes_in({key: layout.get(key)}):
         layout[key]["box"] = [round(n) for n in (x, y, *(size or layout[key]["box"][2:]))]
 
 

@@ -113,7 +113,7 @@ def _undrawn(outline: Outline, owner: str, path: Path) -> Iterator[Slot]:
 
 def _idle_use(outline: Outline, node_id: str) -> str | None:
     """The way in which a node is not used, if it is used in the other."""
-    is_attached = any(node_id in wiring.attached(*socket) for socket in outline.sockets())
+    is_attached = wiring.is_attached(outline, node_id)
     if is_attached == wiring.is_wired(outline, node_id):
         return None
     return "step" if is_attached else "attached"

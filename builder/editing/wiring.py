@@ -41,10 +41,17 @@ def is_wired(outline: Outline, node_id: str) -> bool:
     return bool(_touching(outline.graphs[outline.owners[node_id]], node_id))
 
 
-def isolate(outline: Outline, node_id: str) -> None:
-    """Remove every edge that touches a node."""
-    graph = outline.graphs[outline.owners[node_id]]
-    _remove(graph, _touching(graph, node_id))
+def is_attached(outline: Outline, node_id: str) -> bool:
+    return any(node_id in attached(*socket) for socket in outline.sockets())
+
+
+def isolate(outline: Outline, *node_ids: str) -> None:
+    """Remove every edge that touches one of the nodes."""
+    by_owner: dict[str, list[str]] = {}
+    for node_id in node_ids:
+        by_owner.setdefault(outline.owners[node_id], []).append(node_id)
+    for owner, ids in by_owner.items():
+        _remove(outline.graphs[owner], _touching(outline.graphs[owner], *ids))
 
 
 def follow_ports(
@@ -107,8 +114,9 @@ def _is(edge: JsonObject, source: str, port: str | None, target: str) -> bool:
     return (edge.get("from"), edge.get("port"), edge.get("to")) == (source, port, target)
 
 
-def _touching(graph: JsonObject, node_id: str) -> list[JsonObject]:
-    return [e for e in objects(graph, "edges") if node_id in (e.get("from"), e.get("to"))]
+def _touching(graph: JsonObject, *node_ids: str) -> list[JsonObject]:
+    ids, edges = set(node_ids), objects(graph, "edges")
+    return [e for e in edges if str(e.get("from")) in ids or str(e.get("to")) in ids]
 
 
 def _remove(graph: JsonObject, edges: Iterable[JsonObject]) -> None:
