@@ -11,17 +11,17 @@ from threading import Lock
 
 from ...runtime.catalog import installed_node_types
 from ...runtime.config import Config
-from ...runtime.flow.document import Flow, Known, read_flow, require_flow
+from ...runtime.flow.document import MAX_FILE_BYTES, Flow, Known, read_flow, require_flow
 from ...runtime.flow.errors import Problem, Refused
 from ...runtime.flow.values import JsonObject, is_object
 from ...runtime.project import Project
-from ...runtime.runs.library import FlowFile, replace_file
+from ...runtime.runs.library import FlowFile, flow_bytes, replace_file
 from ..editing.layout import arrange
 from ..editing.scene import draw
 from .pins import Pins
 from .versions import EarlierVersions
 
-_MOST_UNDONE = 100
+_MOST_UNDONE, _MOST_CHARACTERS_UNDONE = 100, 10 * MAX_FILE_BYTES
 
 
 def draft_path(project: Project, flow_id: str) -> Path:
@@ -125,9 +125,14 @@ class Draft:
         yield (document := json.loads(before := self._text))
         if (text := json.dumps(document)) == before:
             return
+        if len(text) > max(len(before), MAX_FILE_BYTES):
+            # This refuses a flow that could be neither saved nor downloaded.
+            flow_bytes(document)
         self._become(text)
         if typing_in is None or typing_in != self._typing_in:
             self._past.append(before)
+            while sum(map(len, self._past)) > _MOST_CHARACTERS_UNDONE:
+                self._past.popleft()
         self._future.clear()
         self._typing_in = typing_in
 
