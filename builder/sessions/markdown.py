@@ -3,14 +3,21 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from html import escape
+from time import thread_time
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 MOST_CHARACTERS = 100_000
 _LONGEST_END = 1200
+_MOST_SECONDS, _MOST_CHARACTERS_OF_LINKS = 1, 10 * MOST_CHARACTERS
 _LINK = '<a href="{}" target="_blank" rel="noopener noreferrer">'
+
+
+class _TooCostly(Exception):
+    """Some short texts take many seconds, or give gigabytes of HTML."""
 
 
 class _Parser(MarkdownIt):
@@ -29,7 +36,23 @@ def _image(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
     return f"{link}Image: {escape(image.content or str(image.attrs['src']))}</a>"
 
 
+def _watch_the_time(state: Any, *_: Any) -> bool:
+    if thread_time() > state.env["deadline"]:
+        raise _TooCostly
+    return False
+
+
+def _weigh_links(state: StateCore) -> None:
+    """Each use of a reference repeats its address."""
+    parts = (part for token in state.tokens for part in token.children or ())
+    if sum(len(str(v)) for part in parts for v in part.attrs.values()) > _MOST_CHARACTERS_OF_LINKS:
+        raise _TooCostly
+
+
 _parser = _Parser("js-default", {"breaks": True})
+_parser.block.ruler.before("table", "time", _watch_the_time)
+_parser.inline.ruler.before("text", "time", _watch_the_time)
+_parser.core.ruler.push("links", _weigh_links)
 _parser.add_render_rule("link_open", _link)
 _parser.add_render_rule("image", _image)
 
@@ -41,8 +64,12 @@ def shortened(text: str, most: int = MOST_CHARACTERS) -> str:
 
 @lru_cache(maxsize=16)
 def to_html(text: str) -> str:
+    text = shortened(text)
+    try:
+        html: str = _parser.render(text, {"deadline": thread_time() + _MOST_SECONDS})
+    except _TooCostly:
+        html = f"<pre>{escape(text)}</pre>"
     # What scrolls sideways must be reachable by keyboard. Raw HTML is escaped, so these are ours.
-    html: str = _parser.render(shortened(text))
     return html.replace("<pre>", '<pre tabindex="0">').replace("<table>", '<table tabindex="0">')
 
 

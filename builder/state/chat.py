@@ -14,7 +14,7 @@ from ...runtime.chat import takes_text
 from ...runtime.flow.errors import Refused
 from ...runtime.runs.runner import new_id
 from ..sessions.chat import Conversation
-from ..sessions.markdown import in_two, to_html
+from ..sessions.markdown import MOST_CHARACTERS, in_two, to_html
 from ..sessions.threads import Attachment, Part, Thread, attachment, list_threads
 from .editor import EditorState
 from .shared import flow_in_view, sentence, served, show, tell
@@ -73,6 +73,8 @@ class ChatState(rx.State):
         text, status = talk.streamed(), talk.latest.status
         settled, streamed = in_two(to_html(text), self.settled)
         pace = _WAITING_MS if status in ("waiting", "running") else 0
+        if talk.is_replying:
+            pace = _FRAME_MS + min(len(text), MOST_CHARACTERS) // _CHARACTERS_A_MS
         if self._has_spoken and not talk.is_replying:
             self._has_spoken, self.playing = False, talk.speech()
         show(
@@ -84,7 +86,7 @@ class ChatState(rx.State):
             has_earlier=talk.has_earlier,
             is_busy=talk.is_replying or status == "running",
             resumable=talk.run_id if status in ("failed", "interrupted") else "",
-            pace=_FRAME_MS + len(text) // _CHARACTERS_A_MS if talk.is_replying else pace,
+            pace=pace,
         )
         return outcome
 
