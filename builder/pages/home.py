@@ -8,6 +8,7 @@ from typing import Any
 
 import reflex as rx
 
+from ...runtime.flow.document import MAX_FILE_BYTES
 from ..canvas.cards import tile
 from ..canvas.components import icon
 from ..sessions.shelf import IMPORT_URL
@@ -58,11 +59,12 @@ def _welcome() -> rx.Component:
 
 
 def home_page() -> rx.Component:
+    sending = {"url": IMPORT_URL, "accept": ".json", "on_done": State.imported}
     top = heading(
         "Flows",
         "Saved in `exported_flows/`, where the command line and the API run them.",
         search_box("Search flows and templates", on_change=State.search),
-        file_button("Import", "upload", url=IMPORT_URL, accept=".json", on_done=State.imported),
+        file_button("Import", "upload", most_bytes=MAX_FILE_BYTES, **sending),
         button("New flow", "plus", "primary", on_click=State.ask_name),
     )
     none = rx.cond(
@@ -70,7 +72,10 @@ def home_page() -> rx.Component:
         empty("search-x", "None of your flows matches"),
         empty("workflow", "No flows yet", "Start a new one, or pick a template below."),
     )
-    flows = rx.el.div(rx.foreach(State.flows, _flow), class_name="shelf")
+    more = button(f"Show more ({State.more})", "", "wide", on_click=State.show_more)
+    flows = rx.fragment(
+        rx.el.div(rx.foreach(State.flows, _flow), class_name="shelf"), rx.cond(State.more, more)
+    )
     templates = rx.el.section(
         rx.el.h2("Start from a template"),
         rx.el.p("Each one is copied into your project, with the tools that it calls."),

@@ -17,6 +17,7 @@ from .dialogs import Dialog, warning
 from .draft import document_of, draft_path
 
 IMPORT_URL, DOWNLOAD_URL = "/studio/import", "/studio/download"
+PAGE = 60
 _MOST_ICONS = 6
 
 
@@ -60,6 +61,10 @@ def flow_card(project: Project, file: FlowFile) -> FlowCard:
         has_draft=draft_path(project, file.id).exists(),
         needs_model=any(mark.widget == "model" for mark in marks),
     )
+
+
+def flow_cards(project: Project) -> list[FlowCard]:
+    return [flow_card(project, file) for file in project.library.files()]
 
 
 def matching(cards: list[FlowCard], query: str) -> list[FlowCard]:

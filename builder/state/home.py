@@ -3,6 +3,7 @@
 # Reflex leaves its `**props` untyped.
 # pyright: reportUnknownMemberType=false
 
+from asyncio import to_thread
 from typing import Any
 
 import reflex as rx
@@ -12,7 +13,7 @@ from ...runtime.flow.errors import Refused
 from ...runtime.runs.templates import add_template, templates
 from ..sessions import moving
 from ..sessions.dialogs import Dialog, Input
-from ..sessions.shelf import FlowCard, deletion, editor_url, flow_card, matching
+from ..sessions.shelf import PAGE, FlowCard, deletion, editor_url, flow_card, flow_cards, matching
 from .editor import EditorState
 from .shared import confirm, served, tell
 from .shell import ShellState, texts_of
@@ -22,15 +23,18 @@ class HomeState(ShellState):
     is_loaded: bool = False
     query: str = ""
     flows: list[FlowCard] = []
+    more: int = 0
+    """How many flows match besides those that are shown."""
     templates: list[FlowCard] = []
     needs_model: bool = False
     import_error: str = ""
+    _most: int = PAGE
     _flows: list[FlowCard] = []
     _templates: list[FlowCard] = []
 
-    def _read(self) -> None:
+    async def _read(self) -> None:
         project = served().project
-        self._flows = [flow_card(project, file) for file in project.library.files()]
+        self._flows = await to_thread(flow_cards, project)
         cards = (flow_card(project, file) for file in templates())
         self._templates = sorted(cards, key=lambda card: card.needs_model)
         self._narrow()
@@ -39,17 +43,24 @@ class HomeState(ShellState):
             self.needs_model = not config.options.default_model
 
     def _narrow(self) -> None:
-        self.flows = matching(self.get_value("_flows"), self.query)
+        found = matching(self.get_value("_flows"), self.query)
+        self.flows, self.more = found[: self._most], max(len(found) - self._most, 0)
         self.templates = matching(self.get_value("_templates"), self.query)
 
     @rx.event
-    def load(self) -> None:
-        self.query, self.import_error, self.is_loaded = "", "", True
-        self._read()
+    async def load(self) -> None:
+        self.query, self.import_error, self._most = "", "", PAGE
+        await self._read()
+        self.is_loaded = True
 
     @rx.event
     def search(self, query: str) -> None:
-        self.query = query
+        self.query, self._most = query, PAGE
+        self._narrow()
+
+    @rx.event
+    def show_more(self) -> None:
+        self._most += PAGE
         self._narrow()
 
     @rx.event
@@ -58,9 +69,9 @@ class HomeState(ShellState):
         self.dialog = Dialog("New flow", "create", inputs=[name], submit="Create")
 
     @rx.event
-    def ask_to_delete(self, flow_id: str) -> Any:
+    async def ask_to_delete(self, flow_id: str) -> Any:
         try:
-            self.dialog = deletion(served().project, flow_id)
+            self.dialog = await to_thread(deletion, served().project, flow_id)
         except Refused as refused:
             return tell(refused)
         return None
@@ -79,17 +90,17 @@ class HomeState(ShellState):
                 return rx.redirect(editor_url(served().create(texts_of(form).get("name", ""))))
             if dialog.action == "delete":
                 kept = served().delete(dialog.subject)
-                self._read()
+                await self._read()
                 return confirm(f"Deleted. A copy is in {kept}.")
         return None
 
     @rx.event
-    def duplicate(self, flow_id: str) -> Any:
+    async def duplicate(self, flow_id: str) -> Any:
         try:
             served().duplicate(flow_id)
         except Refused as refused:
             return tell(refused)
-        return self._read()
+        return await self._read()
 
     @rx.event
     def use_template(self, template_id: str) -> Any:
