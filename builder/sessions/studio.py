@@ -141,7 +141,10 @@ class Studio:
     async def catch_up(self, trace: Trace, run_id: str) -> None:
         if trace.is_driven:
             return
-        changes = trace.changes
+        changes, record = trace.changes, await self.project.record(run_id)
+        # Each stop has a time of its own, so a run that waits anew differs too.
+        if record == trace.record and record.status != "running":
+            return
         result, stored = await self.project.result(run_id), await self.project.traces.get(run_id)
         if not trace.names:
             start = (await self.project.journal(run_id))[:1]
@@ -149,6 +152,7 @@ class Studio:
         if trace.changes == changes:
             trace.read(stored)
             trace.settle(result)
+            trace.record = record
 
     def _remember(self, trace: Trace) -> None:
         self._traces[trace.result.run_id] = trace

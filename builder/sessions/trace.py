@@ -7,6 +7,7 @@ from time import time
 from ...runtime.flow.document import ERROR, Flow
 from ...runtime.flow.events import Event, Result, Usage, Wait
 from ...runtime.flow.values import Json, JsonObject
+from ...runtime.store.records import RunRecord
 from ...runtime.telemetry import spans
 from ..editing.widgets import ABSENT
 
@@ -60,6 +61,8 @@ class Trace:
         self.is_driven = False
         """Whether this process is working on the run, and so hears its events."""
         self.changes = 0
+        self.record: RunRecord | None = None
+        """The run's row, as it was just before its journal was last read."""
         self._by_path: dict[str, Step] = {}
         self._open: dict[str, Step] = {}
         self._sub_flows = {spec.id for spec in flow.nodes.values() if any(spec.sub_flows())}
