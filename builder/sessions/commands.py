@@ -68,6 +68,19 @@ async def perform(tab: Tab, command: str, subject: str = "") -> None:
             await _perform_in_run_panel(tab, command, subject)
 
 
+async def _run(tab: Tab) -> None:
+    """A refusal leads to where it can be mended: the flow's problems, or else the input."""
+    # Text that is not a value yet is in neither place.
+    tab.editor.require_well_typed()
+    try:
+        await tab.runs.start()
+    except Refused:
+        tab.runs.open_form()
+        if tab.editor.header().errors:
+            tab.panel = "problems"
+        raise
+
+
 async def _perform_in_run_panel(tab: Tab, command: str, subject: str) -> None:
     runs, was_in_view = tab.runs, tab.panel == "run"
     match command:
@@ -76,16 +89,10 @@ async def _perform_in_run_panel(tab: Tab, command: str, subject: str) -> None:
             if not (was_in_view or runs.has_input):
                 tab.requests["fit"] = True
                 # A run that is in view, such as a chat's, would keep the form folded.
-                runs.openings += command == "run"
-                return
-            if command == "show_run":
-                return
-            openings = runs.openings
-            try:
-                await runs.start()
-            finally:
-                if runs.openings != openings and tab.editor.header().errors:
-                    tab.panel = "problems"
+                if command == "run":
+                    runs.open_form()
+            elif command == "run":
+                await _run(tab)
         case "run_alone" if (node := subject or tab.editor.selected) in tab.editor.draft.flow.nodes:
             await runs.start_alone(node)
             tab.panel = "run"

@@ -49,7 +49,7 @@ class RunPanel:
         self.back = 0
         """How many executions of it back from the latest."""
         self.openings = 0
-        """How often input was asked for or refused, so that the page opens the form each time."""
+        """Counts the calls of `open_form`, so that the page unfolds the form each time."""
         self.has_input = False
         """Whether the form has started a run, so that Run need not show it again."""
         self.history: list[PastRun] = []
@@ -101,13 +101,11 @@ class RunPanel:
         thread = self._filling.values.get(INPUT_FORM, {}).get("thread")
         await self._follow(document, partial(self._project.run, document, given, thread=thread))
 
+    def open_form(self) -> None:
+        self.openings += 1
+
     async def start(self) -> None:
-        document = self._document()
-        try:
-            await self._run(document, self._input())
-        except Refused:
-            self.openings += 1
-            raise
+        await self._run(self._document(), self._input())
         self.has_input = True
 
     async def start_alone(self, node: str) -> None:
