@@ -11,7 +11,7 @@ import reflex as rx
 from ..canvas.components import TextBox, icon, in_browser
 from ..editing.forms import FROM_DATA
 from ..sessions.threads import FILES_URL
-from .parts import button, file_button, icon_button, with_code
+from .parts import button, dropdown, file_button, icon_button, with_code
 
 
 def form(fields: Any, change: Any) -> rx.Component:
@@ -106,12 +106,11 @@ def _label(field: Any, change: Any, remove: rx.Component) -> rx.Component:
 
 
 def _select(field: Any, change: Any, action: str, label: Any) -> rx.Component:
-    return rx.el.select(
+    return dropdown(
         rx.foreach(field.options, lambda option: rx.el.option(option.label, value=option.value)),
         value=field.text,
         on_change=lambda value: change(field.key, action, value),
         aria_label=label,
-        class_name="input",
     )
 
 
