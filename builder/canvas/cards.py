@@ -90,6 +90,7 @@ def _parts() -> list[rx.Component]:
 
 def _drawn(*children: rx.Component, class_name: str) -> rx.Var[Any]:
     marks = {"data_status": _text("mark?.status"), "data_severity": _text("mark?.severity")}
+    marks["data_only_attached"] = _text("only_attached")
     element = rx.el.div(*children, class_name=class_name, **marks)
     return ArgsFunctionOperation.create(("data",), rx.Var.create(element))
 

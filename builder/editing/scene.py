@@ -57,6 +57,7 @@ def draw(flow: Flow, boxes: dict[str, Box], default_model: str | None) -> Scene:
         ports = named_ports(graph)
         failing = {edge.source for edge in graph.edges if edge.port == ERROR}
         plain = {edge.source for edge in graph.edges if edge.port is None}
+        wired = {end for edge in graph.edges for end in (edge.source, edge.target)}
         known = {START, *graph.nodes, END}
         for name in (START, *graph.nodes, END):
             key, spec = canvas_key(owner, name), graph.nodes.get(name)
@@ -68,6 +69,8 @@ def draw(flow: Flow, boxes: dict[str, Box], default_model: str | None) -> Scene:
                     "catches": name in failing,
                     "attached": name in attached,
                 }
+                if name in attached and name not in wired:
+                    data["only_attached"] = True
             type = "terminal" if not spec else "frame" if spec.body else "card"
             scene.nodes[key] = _drawn(type, boxes[key], depth, data)
             if owner:

@@ -110,3 +110,11 @@ def test_every_edit_is_undone_and_redone(edit):
         for document in documents:
             step()
             assert editor.draft.document == document
+
+
+def test_an_attached_node_hides_its_ports_until_it_is_a_step_too(edit):
+    nodes = [node("bot", "agent", tools=["expert"]), node("expert", "agent")]
+    editor = edit(flow(nodes, "start > bot > end"))
+    assert editor.draft.scene.nodes["expert"]["data"]["only_attached"]
+    connect(editor, "bot", "out", "expert")
+    assert "only_attached" not in editor.draft.scene.nodes["expert"]["data"]
