@@ -116,6 +116,8 @@ class Relay:
         if self._teller.has_news:
             batches, stopped = self._teller.news()
             messages[self._news] = self._id, [*map(tuple, batches)], stopped
+        if self._teller.has_news:
+            self._line.send_soon()
         return messages
 
     def _hear_wishes(self, wishes: Json) -> None:

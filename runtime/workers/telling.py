@@ -1,9 +1,10 @@
 """The relay's sending side: the latest events of this process's runs, for those who want them."""
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from time import monotonic
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ WANTED_SECONDS = 10
 """How long a wish for a run's events holds, and how long those of a stretch outlive it."""
 
 _MOST_BYTES_KEPT = 2**21
+_MOST_BYTES_UNSENT = 2**28
+# On its way, a batch takes seven times its size.
+_BYTES_A_BATCH = 2**21
 _MOST_ENDED = 256
 _DETAILS = ("input", "settings", "output", "ports", "replayed", "error", "wait", "call", "usage")
 _REMAKE: dict[str, Callable[[Json], Json]] = {
@@ -48,9 +52,9 @@ def packed(event: Event, place: int) -> bytes:
     details = {name: value for name in _DETAILS if (value := getattr(event, name)) is not None}
     # A result is read from the store, since it may be large.
     status = event.result and event.result.status
-    return orjson.dumps(
-        (place, event.type, event.flow, event.node, event.path, event.text, status, details)
-    )
+    row = place, event.type, event.flow, event.node, event.path, event.text, status, details
+    # A copy, since orjson's result keeps all the room that was set aside for it.
+    return bytes(memoryview(orjson.dumps(row)))
 
 
 def unpacked(run: str, row: Json) -> tuple[Event, int]:
@@ -73,16 +77,18 @@ class _Log:
         return self.oldest + len(self.rows)
 
     def trim(self, below: int) -> None:
-        while self.size > _MOST_BYTES_KEPT and self.oldest < below:
+        while self.size > (_MOST_BYTES_KEPT if self.oldest < below else _MOST_BYTES_UNSENT):
             self.size -= len(self.rows.popleft())
             self.oldest += 1
 
     def unsent(self) -> Batch:
-        first, self.sent = max(self.sent, self.oldest), self.count
+        first = max(self.sent, self.oldest)
         latest = [*islice(reversed(self.rows), self.count - first)][::-1]
-        events = [*map(orjson.Fragment, latest)]
+        last = bisect_left([*accumulate(map(len, latest))], _BYTES_A_BATCH)
+        events = [*map(orjson.Fragment, latest[: last + 1])]
+        self.sent = first + len(events)
         batch = Batch(self.run, self.stretch, first, self.oldest, self.past, events)
-        self.trim(self.count)
+        self.trim(self.sent)
         return batch
 
 
@@ -110,8 +116,7 @@ class Teller:
             log.size += len(row)
         if run in self._wanted:
             self._unsent[log] = None
-        else:
-            log.trim(log.count)
+        log.trim(0 if run in self._wanted else log.count)
         if event.type == "run_finished":
             self._stopped.append(run)
             self._ended[log] = monotonic()
@@ -126,10 +131,11 @@ class Teller:
             log.past, self._unsent[log] = log.count, None
 
     def news(self) -> tuple[list[Batch], list[str]]:
-        """The events to send, and the runs that have stopped."""
-        logs, stopped = self._unsent, self._stopped
-        self._unsent, self._stopped = {}, []
-        return [log.unsent() for log in logs], stopped
+        """The next events to send, and the runs that have stopped. More news may be left."""
+        batches, stopped = [log.unsent() for log in self._unsent], self._stopped
+        self._unsent = {log: None for log in self._unsent if log.sent < log.count}
+        self._stopped = []
+        return batches, stopped
 
     def forget_old(self) -> None:
         limit = monotonic() - WANTED_SECONDS

@@ -1,6 +1,7 @@
 """What the relay makes of messages that are lost, sent twice or come too late."""
 
 import random
+import tracemalloc
 
 import orjson
 import pytest
@@ -101,3 +102,29 @@ def test_a_text_whose_beginning_is_gone_is_left_out(monkeypatch):
     hearing, events = listening()
     assert ask(told([*writing("x" * 100), ended]), hearing) == [True]
     assert events == [ended]
+
+
+@pytest.mark.parametrize(("room", "first"), [(10_000, 0), (3500, 2)])
+def test_large_events_go_a_batch_at_a_time_and_pile_up_only_so_far(monkeypatch, room, first):
+    monkeypatch.setattr(telling, "_BYTES_A_BATCH", 1000)
+    monkeypatch.setattr(telling, "_MOST_BYTES_KEPT", 500)
+    monkeypatch.setattr(telling, "_MOST_BYTES_UNSENT", room)
+    teller, (hearing, events) = told([event("run_started")]), listening()
+    ask(teller, hearing)
+    large = [event("node_finished", f"n{number}", output="x" * 1000) for number in range(5)]
+    told(large, teller=teller)
+    while teller.has_news:
+        [batch] = sent(teller)
+        assert hearing.take(batch) and len(batch.events) == 1
+    assert events == large[first:]
+
+
+def test_a_kept_event_takes_no_more_room_than_its_bytes():
+    events = writing("x" * 200)
+    tracemalloc.start()
+    try:
+        teller = told(events)
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 100_000 and not teller.has_news
