@@ -1,6 +1,6 @@
 // Controls that cannot wait for the server: typing, icons and picking a file.
 import { createElement as h, useEffect, useMemo, useRef, useState } from "react";
-import * as lucide from "lucide-react";
+import { icons } from "lucide";
 import CodeMirror, { EditorState, EditorView, Prec, keymap } from "@uiw/react-codemirror";
 import { python } from "@codemirror/lang-python";
 import { useTheme } from "$/utils/react-theme";
@@ -12,9 +12,22 @@ import "./studio.css";
 
 const PAUSE_MS = 250;
 
+const DRAWN = {
+  className: "lucide",
+  viewBox: "0 0 24 24",
+  fill: "none",
+  stroke: "currentColor",
+  strokeWidth: 2,
+  strokeLinecap: "round",
+  strokeLinejoin: "round",
+  "aria-hidden": true,
+};
+
+/** From Lucide's plain shapes, since Reflex holds lucide-react at a version with fewer icons. */
 export function Icon({ name = "box", size = 16 }) {
-  const component = name.replace(/(?:^|-)(\w)/g, (_, letter) => letter.toUpperCase());
-  return h(lucide[component] ?? lucide.Box, { size, "aria-hidden": true });
+  const key = name.replace(/(?:^|-)(\w)/g, (_, letter) => letter.toUpperCase());
+  const shapes = (icons[key] ?? icons.Box).map(([tag, attributes]) => h(tag, attributes));
+  return h("svg", { ...DRAWN, width: size, height: size }, ...shapes);
 }
 
 export const rowOf = (key) => document.querySelector(`[data-key="${CSS.escape(key)}"]`);
