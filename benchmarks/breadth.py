@@ -27,7 +27,7 @@ from scale import ASK, COMMAND, TOOLS, Json, add, row
 
 from wirework.builder.sessions.chat import Conversation
 from wirework.builder.sessions.inbox import Inbox
-from wirework.builder.sessions.shelf import flow_card
+from wirework.builder.sessions.shelf import flow_cards
 from wirework.builder.sessions.studio import Studio
 from wirework.builder.sessions.waterfall import Waterfall
 from wirework.runtime import Project
@@ -189,7 +189,7 @@ async def flow_files(bench: Bench, size: int) -> None:
     await bench.open_mcp()
 
     async def home() -> None:
-        assert [flow_card(bench.project, file) for file in bench.project.library.files()]
+        assert await asyncio.to_thread(flow_cards, bench.project)
 
     await bench.time("first OpenAPI", partial(bench.http, "/openapi.json"))
     await bench.time("REST list", partial(bench.http, "/api/flows"))
