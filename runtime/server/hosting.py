@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import socket
 from collections.abc import Callable, Generator
@@ -33,6 +34,11 @@ class _Server(uvicorn.Server):
         yield
 
 
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """uvicorn counts the requests that its stop cuts off, and then gives a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
 async def host(
     project: Project,
     app: ASGIApp,
@@ -54,6 +60,7 @@ async def host(
             proxy_headers=False,
             timeout_graceful_shutdown=_SECONDS_FOR_RESPONSES,
         )
+        logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
         server = _Server(config)
         serving: asyncio.Task[None] | None = None
         warming: asyncio.Task[None] | None = None
