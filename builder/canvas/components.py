@@ -19,7 +19,7 @@ REACT_FLOW = "@xyflow/react@13.1.0"
 class _Widget(rx.Component):
     library = "$/studio/widgets.js"
     lib_dependencies: list[str] = [
-        "lucide@1.98.0",
+        "lucide@1.102.0",
         "@uiw/react-codemirror@4.25.16",
         "@codemirror/lang-python@6.2.1",
         "@codemirror/autocomplete@6.20.4",
