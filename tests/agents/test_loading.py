@@ -47,7 +47,7 @@ def test_an_https_endpoint_is_verified_from_the_first_call(workspace):
 
 def test_warming_up_imports_both_transports_off_the_loop(workspace):
     script = """
-import asyncio, sys, threading
+import asyncio, gc, sys, threading
 from wirework.runtime import Project
 from wirework.runtime.models.client import Models
 
@@ -59,8 +59,10 @@ async def main():
     async with Project() as project:
         await project.services.get(Models).warm_up()
 
+gc.disable()
 sys.addaudithook(note)
 asyncio.run(main())
+gc.freeze()
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=workspace.root, text=True)
     assert sorted(printed.splitlines()) == ["aiohttp.client False", "litellm._logging False"]

@@ -95,7 +95,9 @@ async def warm_context(port):
     # A page lives too briefly to repay the optimising compilers.
     compilers = "--js-flags=--no-maglev --no-turbofan --no-enable-lazy-source-positions"
     async with launched_browser(compilers, "--process-per-site") as browser:
-        context = await browser.new_context(viewport={"width": 1600, "height": 900})
+        context = await browser.new_context(
+            viewport={"width": 1600, "height": 900}, reduced_motion="reduce"
+        )
         keeper = await context.new_page()
         await keeper.route("**", lambda route: route.fulfill(content_type="text/html", body=""))
         await keeper.goto(f"http://127.0.0.1:{port}/")

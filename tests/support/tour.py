@@ -4,6 +4,7 @@ Its arguments are a project with the flow `main`, and the studio's pages, which 
 """
 
 import asyncio
+import gc
 import json
 import sys
 from pathlib import Path
@@ -37,6 +38,9 @@ async def tour(root, pages):
 
 if __name__ == "__main__":
     refused = seal()
+    gc.disable()
     result = asyncio.run(tour(*map(Path, sys.argv[1:])))
     hub = sys.modules["huggingface_hub.constants"]
     print(json.dumps({"result": result, "refused": refused, "quiet": hub.HF_HUB_DISABLE_TELEMETRY}))
+    # As the command does, which spares the exit seconds of looking for garbage.
+    gc.freeze()
