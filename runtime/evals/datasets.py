@@ -15,7 +15,6 @@ from ..documents.tables import read_rows
 from ..flow.document import Flow
 from ..flow.errors import Failure, Refused, refusal
 from ..flow.expressions.paths import ABSENT
-from ..flow.naming import words_in
 from ..flow.schemas import from_text, resolve
 from ..flow.values import Json, JsonObject, excerpt, is_list, is_object, parse_json
 from ..store.files import read_path
@@ -27,6 +26,8 @@ MOST_ROWS = 100_000
 ORIGIN = "from_run"
 """The key of a row that says which run it was made from, and whose."""
 _ALIASES = {"expectedoutput": "expected", "expectedanswer": "expected"}
+# A script's own marks tell words apart. Those of none, such as the dot of a folded İ, do not.
+_NOT_SPELLING = regex.compile(r"[^\p{L}\p{N}\p{M}]|\p{Script=Inherited}")
 _FIELD_READ = regex.compile(r"""\binput(?:\.(\w+)|\[\\?['"]([^'"\\]+))""")
 
 
@@ -87,7 +88,7 @@ def _line(place: str, line: str) -> Json:
 
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    return "".join(words_in(normalize("NFKC", name).casefold())).replace("_", "")
+    return _NOT_SPELLING.sub("", normalize("NFC", name.casefold()))
 
 
 class _Reader:

@@ -24,6 +24,8 @@ RESERVED = frozenset(
     | {"and", "or", "not", "in", "is", "if", "elif", "else", "for", "endif", "endfor"}
     | {"true", "false", "none", "null", "True", "False", "None"}
 )
+# Not every reader of JSON Schema knows Unicode's classes.
+_PORTABLE_ID = Field(json_schema_extra={"pattern": r"^\w[\w.-]*$"})
 
 
 class Edge(Described):
@@ -49,7 +51,7 @@ class FlowFields(GraphFields):
 
     schema_url: str | None = Field(default=None, alias="$schema")
     format: Literal[1]
-    id: Annotated[str, Field(pattern=FLOW_ID.pattern, max_length=FLOW_ID.longest)]
+    id: Annotated[str, Field(pattern=FLOW_ID.pattern, max_length=FLOW_ID.longest), _PORTABLE_ID]
     """The name by which it is run."""
     name: str | None = None
     description: str | None = None

@@ -1,9 +1,11 @@
 """The rule for the names that people give to flows, runs, tokens and files, in any script."""
 
 from functools import cached_property
-from itertools import groupby
 
 from pydantic_core import SchemaValidator, core_schema
+
+LETTER_MARKS = r"[\p{Mn}\p{Mc}--\p{Variation_Selector}]"
+"""For `regex`, version 1: the accents and vowel signs within a word, but not an emoji's marks."""
 
 
 class NameRule:
@@ -14,7 +16,7 @@ class NameRule:
 
     def __init__(self, signs: str, longest: int) -> None:
         # With the length in it, the pattern would take 45 ms to compile.
-        self.pattern, self.longest = rf"^\w[\w{signs}-]*$", longest
+        self.pattern, self.longest = rf"^[\w\p{{N}}][\w\p{{N}}{signs}-]*$", longest
 
     @cached_property
     def _validator(self) -> SchemaValidator:
@@ -31,4 +33,6 @@ FLOW_ID = NameRule(".", 100)
 
 def words_in(text: str) -> list[str]:
     """Its stretches of letters, digits and `_`."""
-    return ["".join(letters) for is_word, letters in groupby(text, FLOW_ID.allows) if is_word]
+    import regex
+
+    return regex.findall(rf"(?V1)[\p{{L}}\p{{N}}_][\p{{L}}\p{{N}}_{LETTER_MARKS}]*", text)

@@ -4,12 +4,14 @@ from collections import deque
 
 import regex
 
+from ..flow.naming import LETTER_MARKS
 from .findings import Finding
 
 KIND = "protected text"
 # Chinese, Japanese and Thai put no spaces between words, so there each character counts as one.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]++")
+_LETTER = rf"[\p{{L}}\p{{N}}--{_UNSPACED}]"
+_WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|{_LETTER}[{_LETTER}{LETTER_MARKS}]*+")
 
 
 def find_repeats(text: str, protected: str, least_words: int) -> list[Finding]:
