@@ -1,10 +1,14 @@
 """Joins two changes that were made to the same value without knowing of each other."""
 
-from difflib import SequenceMatcher
+from collections import Counter
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 
 import orjson
 
 from ..flow.values import Json, JsonObject, is_list, is_object
+
+_MOST_COMPARISONS = 5_000_000
 
 
 def patched(value: Json, patch: Json) -> Json:
@@ -52,12 +56,31 @@ def _merged_items(base: list[str], theirs: list[str], ours: list[str]) -> list[s
     return result
 
 
+class _Matcher(SequenceMatcher[str]):
+    """Many changes among equal items take cubic time. Past a second, the rest is paired in order.
+
+    `autojunk` would be quick too, but misplaces even one change among repeated lines.
+    """
+
+    def __init__(self, base: list[str], changed: list[str]) -> None:
+        super().__init__(None, base, changed, autojunk=False)
+        counts = Counter(changed)
+        self._costs = [0, *accumulate(counts[item] for item in base)]
+        self._comparisons = 0
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        self._comparisons += self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        if self._comparisons > _MOST_COMPARISONS:
+            return Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
 def _fates(base: list[str], changed: list[str]) -> list[list[str]]:
     """What was put before the first item, and then what became of each."""
     fates: list[list[str]] = [[] for _ in range(len(base) + 1)]
-    # Without `autojunk`, many equal items, such as blank lines, take cubic time.
-    matcher = SequenceMatcher(None, base, changed, autojunk=True)
-    for _, start, end, new_start, new_end in matcher.get_opcodes():
+    for _, start, end, new_start, new_end in _Matcher(base, changed).get_opcodes():
         for offset, item in enumerate(changed[new_start:new_end], 1):
             fates[min(start + offset, end)].append(item)
     return fates

@@ -6,6 +6,7 @@ import pytest
 from support.flows import node, output, tool
 from support.model import agent_flow
 from wirework.runtime import Refused
+from wirework.runtime.memory import merging
 from wirework.runtime.memory.merging import merged, merged_text
 
 UPDATE = "update_working_memory"
@@ -129,6 +130,7 @@ async def test_two_changes_cannot_pass_the_limit_together(project):
 
 
 def test_a_merge_does_not_search_from_each_blank_line(monkeypatch):
+    monkeypatch.setattr(merging, "_MOST_COMPARISONS", 50_000)
     searches, search = [], SequenceMatcher.find_longest_match
     monkeypatch.setattr(
         SequenceMatcher, "find_longest_match", lambda *args: searches.append(1) or search(*args)
@@ -137,3 +139,16 @@ def test_a_merge_does_not_search_from_each_blank_line(monkeypatch):
     ours = base.replace("-", "*")
     assert merged_text(base, f"New\n{base}", ours) == f"New\n{ours}"
     assert len(searches) < 10
+
+
+def test_changes_among_repeated_lines_are_placed_exactly():
+    def tasks(*tenth):
+        usual = ["- status: open", "- owner: me", "- due: none", ""]
+        blocks = ([f"## Task {n}", *(tenth if n == 10 and tenth else usual)] for n in range(45))
+        return "\n".join(line for block in blocks for line in block) + "End"
+
+    theirs = tasks("- status: done", "- owner: me", "- due: none", "- note: late", "---")
+    ours = tasks("- status: open", "- owner: Bob", "- due: none", "")
+    assert merged_text(tasks(), theirs, ours) == theirs.replace(
+        "done\n- owner: me", "done\n- owner: Bob"
+    )
