@@ -119,7 +119,9 @@ class Speech(Service):
 
 def _require_room(size: int, spoken: int, total: int) -> None:
     """Each request is paid for, so stop once the rest would not fit even in half as many bytes."""
-    if size + (total - spoken) * size / spoken / 2 > MAX_FILE_BYTES:
+    # A few words, with the silence around them, tell little of the rest.
+    rest = (total - spoken) * size / spoken / 2 if spoken >= _CHARACTERS_A_REQUEST / 2 else 0
+    if size + rest > MAX_FILE_BYTES:
         most = f"about {MAX_FILE_BYTES * spoken // size:,} characters of this voice"
         raise Failure(f"The audio would pass a file's limit of 50 MB, {most}. Split the text.")
 

@@ -129,3 +129,10 @@ async def test_speaking_stops_once_the_audio_cannot_fit_a_file(
     result = await project.run(SPEAK, "word " * 4000)
     assert f"limit of 50 MB, about {room * 3999:,} characters" in result.error.message
     assert len(voice.requests) == requests
+
+
+async def test_a_short_first_piece_does_not_speak_for_the_rest(project, voice, monkeypatch):
+    monkeypatch.setattr(speech, "MAX_FILE_BYTES", 4 * len(silence()))
+    voice.mime = "audio/mpeg"
+    assert output(await project.run(SPEAK, "Intro\n\n" + "word " * 1000))
+    assert len(voice.requests) == 3
