@@ -110,8 +110,8 @@ class _Markdown(_Converter):
             number = _number(el, "value", start + self._seen[id(el.parent)])
             bullet, self._seen[id(el.parent)] = f"{number}. ", number + 1 - start
         elif el.contents and getattr(el.contents[0], "name", None) in ("ul", "ol"):
-            # It only indents a list that begins at a lower level.
-            bullet = ""
+            # It only holds a list: one that begins at a lower level, or that of the item before.
+            return indent(text.strip(), "  " if el.find_previous_sibling("li") else "") + "\n"
         lines = indent(text.strip(), " " * len(bullet)).lstrip()
         return f"{bullet}{lines}\n" if lines else "\n"
 

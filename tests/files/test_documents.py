@@ -121,6 +121,7 @@ def test_a_cell_stays_in_its_column(rows, expected):
 
 def test_end_tags_may_be_left_out():
     assert html("<ol start=4><li>a<ul><li>b<li>c</ul><li>d</ol>") == "4. a\n   - b\n   - c\n5. d"
+    assert html("<ul><li>a</li><li><ul><li>b<li>c</ul></li><li>d</ul>") == "- a\n  - b\n  - c\n- d"
     assert html("<p>x" * 1100).count("x") == 1100
 
 
