@@ -132,9 +132,16 @@ class Teller:
 
     def news(self) -> tuple[list[Batch], list[str]]:
         """The next events to send, and the runs that have stopped. More news may be left."""
-        batches, stopped = [log.unsent() for log in self._unsent], self._stopped
+        batches, behind = list[Batch](), set[str]()
+        # Neither a run's next stretch nor its stop may overtake what is left of its events.
+        for log in self._unsent:
+            if log.run not in behind:
+                batches.append(log.unsent())
+                if log.sent < log.count:
+                    behind.add(log.run)
         self._unsent = {log: None for log in self._unsent if log.sent < log.count}
-        self._stopped = []
+        stopped = [run for run in self._stopped if run not in behind]
+        self._stopped = [run for run in self._stopped if run in behind]
         return batches, stopped
 
     def forget_old(self) -> None:

@@ -119,6 +119,20 @@ def test_large_events_go_a_batch_at_a_time_and_pile_up_only_so_far(monkeypatch, 
     assert events == large[first:]
 
 
+def test_neither_the_stop_nor_the_next_stretch_overtakes_a_backlog(monkeypatch):
+    monkeypatch.setattr(telling, "_BYTES_A_BATCH", 1000)
+    teller, (hearing, events) = told([event("run_started")]), listening()
+    ask(teller, hearing)
+    large = [event("node_finished", f"n{number}", output="x" * 1000) for number in range(3)]
+    told([*large, event("run_finished", result=Result("r", "waiting"))], teller=teller)
+    told([event("run_started"), later := event("node_started", "next")], 9, teller)
+    while teller.has_news:
+        batches, stopped = teller.news()
+        assert all(hearing.take(Batch(*orjson.loads(orjson.dumps(tuple(b))))) for b in batches)
+        assert not stopped or large[-1] in events
+    assert events == [*large, later]
+
+
 def test_a_kept_event_takes_no_more_room_than_its_bytes():
     events = writing("x" * 200)
     tracemalloc.start()
