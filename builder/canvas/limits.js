@@ -7,23 +7,40 @@ const [LONGEST_PASTE, LARGEST_EDIT] = [10 * MB, 15 * MB];
 
 export const tooLarge = (what, bytes) => `${what} is larger than the limit of ${bytes / MB} MB.`;
 
-function refuse(what, outcome) {
-  toast.error(`${tooLarge(what, LONGEST_PASTE)} ${outcome}`, { id: "too-large", duration: 8000 });
+const sizeOf = (value) => new Blob([JSON.stringify(value)]).size;
+
+function refuse(what, outcome, limit = LONGEST_PASTE) {
+  toast.error(`${tooLarge(what, limit)} ${outcome}`, { id: "too-large", duration: 8000 });
 }
 
 /** An edit that cannot arrive would hold up all those after it. */
 export function admits(edit) {
-  const fits = new Blob([JSON.stringify(edit)]).size <= LARGEST_EDIT;
+  const fits = sizeOf(edit) <= LARGEST_EDIT;
   if (!fits) refuse("That edit", "It was not made.");
   return fits;
+}
+
+function stop(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
 }
 
 function guardPaste(event) {
   const text = event.clipboardData.getData("text/plain");
   if (text.length <= LONGEST_PASTE && new Blob([text]).size <= LONGEST_PASTE) return;
-  event.preventDefault();
-  event.stopImmediatePropagation();
+  stop(event);
   refuse("The text on the clipboard", "It was not pasted.");
 }
 
-globalThis.addEventListener?.("paste", guardPaste, { capture: true });
+/** A form is emptied even if it cannot be sent. The chat also sends its text on losing the focus. */
+function guardForm(event) {
+  const form = event.target.closest?.("form");
+  if (!form || sizeOf([...new FormData(form)]) <= LARGEST_EDIT) return;
+  stop(event);
+  if (event.type === "submit") refuse("The text", "It was not sent.", LARGEST_EDIT);
+}
+
+const GUARDS = { paste: guardPaste, submit: guardForm, focusout: guardForm };
+for (const [type, guard] of Object.entries(GUARDS)) {
+  globalThis.addEventListener?.(type, guard, { capture: true });
+}

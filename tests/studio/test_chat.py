@@ -24,6 +24,14 @@ HOSTILE = """
 </code></pre><iframe src="http://elsewhere.test">
 ```
 """
+# Each of these characters is sent as six. The box is cleared before the browser lays them out.
+SEND_TOO_MUCH = """box => {
+  box.value = "\\x01".repeat(3 * 2 ** 20);
+  box.form.requestSubmit();
+  const kept = box.value.length;
+  box.value = "";
+  return kept;
+}"""
 
 
 async def say(person, text):
@@ -84,6 +92,8 @@ async def test_a_chat_streams_calls_tools_takes_files_and_reopens(person, worksp
     await person.press("Chat")
     await person.is_told("Chat with this flow")
     await assert_accessible(page)
+    assert await person.field("Message").evaluate(SEND_TOO_MUCH) == 3 * 2**20
+    await person.is_told("The text is larger than the limit of 15 MB")
     await say(person, "What is <b>1</b> + 2?")
     await expect(log.locator("strong")).to_have_text("three")
     await expect(person.field("Message")).to_have_value("")
