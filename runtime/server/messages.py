@@ -14,6 +14,7 @@ from ..flow.values import Json, JsonObject, is_object, parse_json
 
 _MOST_BYTES_ON_THE_LOOP = 2**18
 _MOST_UNKNOWN_KEYS = 20
+_INVALID_RPC_REQUEST = -32600
 _STATUS = {
     "unauthorized": 401,
     "bad_signature": 401,
@@ -61,12 +62,17 @@ def json_response(
 
 
 def refused_response(refused: Refused, path: str, status: int | None = None) -> Response:
-    """Under /v1 it has the shape of OpenAI's errors."""
+    """Under /v1 it has the shape of OpenAI's errors. At /mcp it is a JSON-RPC error too."""
     first = refused.problems[0]
     status = status or (422 if first.node else _STATUS.get(first.code, 422))
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     if status in (429, 503):
         headers["Retry-After"] = str(refused.seconds if isinstance(refused, TryLater) else 1)
+    if path == "/mcp":
+        # An MCP client shows the cause only if it comes in this shape.
+        error = {"code": _INVALID_RPC_REQUEST, "message": str(refused)}
+        rpc: JsonObject = {"jsonrpc": "2.0", "id": None, "error": error}
+        return json_response(refused.to_json() | rpc, status, headers)
     if not path.startswith("/v1/"):
         return json_response(refused.to_json(), status, headers)
     kind = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}.get(

@@ -18,6 +18,7 @@ from support.flows import effect, flow, node, output, tool, value
 from support.mcp_servers import configure
 from support.serving import hosted
 from support.workspace import COMMAND, until
+from wirework.runtime.config import Config
 from wirework.runtime.server import mcp_stdio
 from wirework.runtime.server.api import create_api
 from wirework.runtime.server.mcp_server import create_server
@@ -163,6 +164,14 @@ async def test_a_call_that_is_given_up_leaves_a_run_to_resume(connect, workspace
         await until(lambda: workspace.effects)
         calling.cancel()
         assert await until(has_stopped)
+
+
+async def test_a_client_is_told_which_limit_it_passed(served, workspace, project):
+    workspace.write("wirework.toml", "[server]\nmax_request_mb = 0.01")
+    project.services.get(Config).refresh()
+    async with client_of(served) as client:
+        with pytest.raises(MCPError, match=r"limit of 0\.01 MB"):
+            await client.call_tool("main", {"input": "x" * 20_000})
 
 
 async def test_it_is_guarded_and_works_mounted_without_a_lifespan(project, workspace):
