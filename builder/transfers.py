@@ -1,14 +1,17 @@
 """The routes by which files go between the browser and the project."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
 from urllib.parse import quote
 
 import orjson
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from ..runtime.flow.errors import Failure, Refused
+from ..runtime.flow.values import JsonObject, is_list
 from ..runtime.models.speech import Speech
 from ..runtime.store.files import MAX_FILE_BYTES
 from .sessions import experiments, knowledge
@@ -26,10 +29,33 @@ async def upload(request: Request, most_bytes: int) -> tuple[bytes, str]:
     return bytes(data), request.query_params.get("name", "The file")
 
 
-def _download(name: str, data: bytes, media_type: str) -> Response:
+def _download(name: str, data: bytes | AsyncIterator[bytes], media_type: str) -> Response:
     saved_as = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     headers = {"Content-Disposition": saved_as, "Cache-Control": "no-store"}
-    return Response(data, headers=headers, media_type=media_type)
+    if isinstance(data, bytes):
+        return Response(data, headers=headers, media_type=media_type)
+    return StreamingResponse(data, headers=headers, media_type=media_type)
+
+
+async def _exported(stored: JsonObject, files: AsyncIterator[JsonObject]) -> AsyncIterator[bytes]:
+    """One JSON object in pieces, since sending it whole takes several times its size."""
+    dump = partial(orjson.dumps, option=orjson.OPT_INDENT_2)
+    yield b"{"
+    for key, value in stored.items():
+        yield b"\n%b: " % dump(key)
+        if is_list(value):
+            yield b"["
+            for place, item in enumerate(value):
+                yield b",\n" * bool(place) + dump(item)
+            yield b"],"
+        else:
+            yield dump(value) + b","
+    yield b'\n"files": ['
+    separator = b""
+    async for file in files:
+        yield separator + dump(file)
+        separator = b",\n"
+    yield b"]\n}"
 
 
 def file_routes(studio: Studio) -> list[Route]:
@@ -53,11 +79,10 @@ def file_routes(studio: Studio) -> list[Route]:
     async def export(request: Request) -> Response:
         user = request.query_params.get("user", "")
         try:
-            stored = await studio.project.memory.export(user)
+            stored, files = await studio.project.memory.export_lazily(user)
         except (Refused, Failure) as error:
             return PlainTextResponse(str(error), 500)
-        data = orjson.dumps(stored, option=orjson.OPT_INDENT_2)
-        return _download(f"memory of {user}.json", data, "application/json")
+        return _download(f"memory of {user}.json", _exported(stored, files), "application/json")
 
     async def keep_dataset(request: Request) -> Response:
         data, name = await upload(request, MAX_FILE_BYTES)

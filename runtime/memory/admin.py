@@ -1,6 +1,7 @@
 """What the owner does with users' memory: browse, search, correct, export and erase it."""
 
 from base64 import b64encode
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -117,6 +118,14 @@ class MemoryAdmin:
     @refusing
     async def export(self, user: str, *, space: str | None = None) -> JsonObject:
         """All that is stored about a user. Files and runs are in no space: one leaves them out."""
+        stored, files = await self.export_lazily(user, space=space)
+        return stored | {"files": [file async for file in files]}
+
+    @refusing
+    async def export_lazily(
+        self, user: str, *, space: str | None = None
+    ) -> tuple[JsonObject, AsyncIterator[JsonObject]]:
+        """The export without its files, and those one by one, since all may not fit in memory."""
         owner, files = self._services.get(Owner), self._services.get(Files)
 
         def read(sql: Connection) -> JsonObject:
@@ -137,12 +146,14 @@ class MemoryAdmin:
             queued = [] if space else channels.queued_of(sql, user)
             return kept | ({"queued": queued} if queued else {})
 
-        contents: list[JsonObject] = []
-        for file in [] if space else await files.of_user(user):
-            # A crash may have come between noting a file and writing it.
-            with suppress(Missing):
-                contents.append(file | {"base64": b64encode(await files.get(file)).decode()})
-        return {"user": user, **await self._database.read(read), "files": contents}
+        async def contents(listed: list[JsonObject]) -> AsyncIterator[JsonObject]:
+            for file in listed:
+                # A crash may have come between noting a file and writing it.
+                with suppress(Missing):
+                    yield file | {"base64": b64encode(await files.get(file)).decode()}
+
+        listed = [] if space else await files.of_user(user)
+        return {"user": user, **await self._database.read(read)}, contents(listed)
 
     @refusing
     async def erase(self, user: str, *, space: str | None = None, runs: bool = False) -> Erased:

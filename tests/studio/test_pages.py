@@ -163,14 +163,17 @@ async def test_memory_is_browsed_corrected_exported_and_erased(person, project, 
     await assert_accessible(page)
     await reading.get_by_role("button", name="Open thread").first.click()
     await expect(reading).not_to_contain_text("bicycle")
+    for name in "ab":
+        await project.files.put(name, name.encode(), user=user)
     async with page.expect_download() as downloading:
         await page.get_by_role("link", name="Export").click()
     exported = json.loads((await (await downloading.value).path()).read_bytes())
     assert (exported["user"], len(exported["threads"]), len(exported["runs"])) == (user, 2, 2)
+    assert sorted(file["base64"] for file in exported["files"]) == ["YQ==", "Yg=="]
     await person.press("Erase…")
     await page.get_by_label("What to erase").select_option(index=2)
     await fill_in(person, "Erase")
-    await person.is_told("Erased 4 messages, 0 files and 2 runs.")
+    await person.is_told("Erased 4 messages, 2 files and 2 runs.")
     await expect(reading).to_contain_text("Hello")
     assert [run.user for run in await project.runs()] == ["someone"]
 
