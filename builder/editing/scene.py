@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache
 from inspect import getdoc
+from weakref import WeakKeyDictionary
 
-from ...runtime.flow.document import END, ERROR, MAX_NODES, START, Flow, Graph, NodeSpec
+from ...runtime.flow.document import END, ERROR, START, Flow, Graph, NodeSpec
 from ...runtime.flow.node import Node
 from ...runtime.flow.values import Json, JsonObject, as_text, is_list, is_object
 from .layout import Box, named_ports, sockets_of
@@ -140,8 +141,15 @@ def _card(spec: NodeSpec, ports: tuple[str, ...], default_model: str | None) -> 
     }
 
 
-_known_card = lru_cache(MAX_NODES)(_card)
-"""A draft keeps the specs of the nodes that an edit has not changed."""
+_cards = WeakKeyDictionary[NodeSpec, tuple[object, JsonObject]]()
+"""A draft keeps the specs of the nodes that an edit has not changed. Old ones may be large."""
+
+
+def _known_card(spec: NodeSpec, ports: tuple[str, ...], default_model: str | None) -> JsonObject:
+    known, given = _cards.get(spec), (ports, default_model)
+    if not known or known[0] != given:
+        known = _cards[spec] = given, _card(spec, *given)
+    return known[1]
 
 
 def _brief(value: Json) -> str:

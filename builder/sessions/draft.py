@@ -94,7 +94,8 @@ class Draft:
     def _become(self, text: str) -> None:
         document: JsonObject = json.loads(text)
         flow, _ = read_flow(document, installed_node_types(), self._known)
-        if len(self._known.nodes) > len(flow.nodes) + _MOST_UNDONE:
+        undoable = min(_MOST_UNDONE, _MOST_CHARACTERS_UNDONE // len(text))
+        if len(self._known.nodes) > len(flow.nodes) + undoable:
             self._known.keep_only(flow)
         layout = document.get("layout")
         self.boxes = arrange(flow, layout if is_object(layout) else {})

@@ -69,7 +69,7 @@ class FlowFields(GraphFields):
     """What only the canvas needs."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class NodeSpec:
     """A node as written."""
 
