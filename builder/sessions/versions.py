@@ -46,7 +46,7 @@ class EarlierVersions:
             data, files = flow_bytes(document), self._files()
             if not files or files[0].read_bytes() != data:
                 replace_file(self._folder / f"{time_ns()}.json", data)
-            for old in files[_MOST_KEPT - 1 :]:
+            for old in self._files()[_MOST_KEPT:]:
                 old.unlink()
 
     def move_to(self, other: EarlierVersions) -> None:

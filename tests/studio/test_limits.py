@@ -1,6 +1,7 @@
 """Large edits, costly replies and long waits, without a browser."""
 
 import json
+import weakref
 from unittest.mock import Mock
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from support.editing import change
 from support.flows import flow, node, value
 from wirework.builder.editing import outline
-from wirework.builder.sessions import draft, markdown
+from wirework.builder.sessions import draft, markdown, versions
 from wirework.builder.sessions.commands import perform
 from wirework.runtime.flow.errors import Refused
 
@@ -28,6 +29,23 @@ def test_undo_forgets_the_oldest_copies_of_a_large_flow(edit, monkeypatch):
     while editor.draft.can_undo:
         editor.draft.undo()
     assert editor.draft.document["layout"]["a"] == [2, 0]
+
+
+def test_the_old_copies_of_a_large_node_are_let_go(edit, monkeypatch):
+    monkeypatch.setattr(draft, "_MOST_CHARACTERS_UNDONE", 25_000)
+    editor = edit(flow([value("a", "x" * 10_000)]))
+    first = weakref.ref(editor.draft.flow.nodes["a"])
+    for title in "bcd":
+        change(editor, "a", "title", text=title)
+    assert first() is None
+
+
+def test_a_version_that_is_kept_already_pushes_out_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr(versions, "_MOST_KEPT", 2)
+    kept = versions.EarlierVersions(tmp_path)
+    for name in "abcc":
+        kept.keep(flow([], name=name))
+    assert [kept.document(row.id)["name"] for row in kept.rows()] == ["c", "b"]
 
 
 def test_pasting_and_deleting_look_at_each_node_a_few_times(edit, monkeypatch):
