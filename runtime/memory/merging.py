@@ -57,7 +57,7 @@ def _merged_items(base: list[str], theirs: list[str], ours: list[str]) -> list[s
 
 
 class _Matcher(SequenceMatcher[str]):
-    """Many changes among equal items take cubic time. Past a second, the rest is paired in order.
+    """Many changes among equal items take cubic time. Past a budget, the rest is paired in order.
 
     `autojunk` would be quick too, but misplaces even one change among repeated lines.
     """
